@@ -1,0 +1,1 @@
+"""Tree ensembles for large tables, with scikit-learn's interface."""

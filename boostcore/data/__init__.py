@@ -1,0 +1,1 @@
+"""Reading the tables, targets and weights that users bring."""
