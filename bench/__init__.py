@@ -1,0 +1,1 @@
+"""Side-by-side benchmarks against other libraries. Run ``python -m bench --help``."""

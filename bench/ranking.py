@@ -1,0 +1,26 @@
+"""Which results a job's ratios compare."""
+
+from bench.spec import Outcome, Result
+
+LOSS_TOLERANCE = 0.01
+
+
+def is_worse(result: Result, other: Result) -> bool:
+    return result.loss - other.loss > LOSS_TOLERANCE * abs(other.loss)
+
+
+def ours(outcome: Outcome) -> Result | None:
+    name = next((entry.name for entry in outcome.job.contenders if entry.is_ours), "")
+    return outcome.results.get(name)
+
+
+def peers_by_speed(outcome: Outcome) -> list[Result]:
+    peers = [result for result in outcome.results.values() if not result.contender.is_ours]
+    return sorted(peers, key=lambda result: result.seconds)
+
+
+def rival(outcome: Outcome) -> Result | None:
+    """The fastest peer that is about as accurate as we are, or else the fastest of all."""
+    own, peers = ours(outcome), peers_by_speed(outcome)
+    accurate = [peer for peer in peers if own and not is_worse(peer, own)]
+    return next(iter(accurate or peers), None)

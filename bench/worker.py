@@ -1,0 +1,67 @@
+"""Measure one contender on one job, in a process that does nothing else (Linux only)."""
+
+import ctypes
+import gc
+import json
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import joblib
+
+from bench.spec import Trial
+from bench.suites import load_suite
+
+WARM_UP_ROWS = 1000
+MIN_TIMED_SECONDS = 1.0
+
+
+def reset_peak_memory() -> None:
+    """Give freed heap back to the system, so that reusing it counts, and clear the peak."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+
+
+def peak_megabytes() -> float:
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
+def timed(trial: Trial) -> tuple[float, Any]:
+    start = time.perf_counter()
+    outcome = trial.run()
+    return time.perf_counter() - start, outcome
+
+
+def measure(trial: Trial) -> dict[str, Any]:
+    """Take memory from the first run, and repeat a short trial for its best time."""
+    reset_peak_memory()
+    before = peak_megabytes()
+    best, outcome = timed(trial)
+    megabytes = peak_megabytes() - before
+    total, runs = best, 1
+    while total < MIN_TIMED_SECONDS:
+        seconds = timed(trial)[0]
+        best, total, runs = min(best, seconds), total + seconds, runs + 1
+    return {
+        "seconds": best,
+        "loss": float(trial.loss(outcome)),
+        "megabytes": megabytes,
+        "runs": runs,
+        "figures": trial.figures(outcome),
+    }
+
+
+def main(suite: str, job_name: str, contender_name: str, data_path: str, result_path: str) -> None:
+    job = next(job for job in load_suite(suite).jobs if job.name == job_name)
+    contender = next(entry for entry in job.contenders if entry.name == contender_name)
+    data = joblib.load(data_path)
+    if job.warm_up is not None:
+        contender.prepare(data.head(WARM_UP_ROWS), {**job.params, **job.warm_up}).run()
+    Path(result_path).write_text(json.dumps(measure(contender.prepare(data, job.params))))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
