@@ -1,1 +1,8 @@
 """Tree ensembles for large tables, with scikit-learn's interface."""
+
+from boostcore import isa
+
+# Compiled modules are found in the folder of the chosen instruction set.
+__path__.insert(0, str(isa.BUILDS / isa.ACTIVE))
+
+__version__ = "0.1.0"

@@ -1,0 +1,20 @@
+from libc.stdint cimport int64_t
+
+
+cdef struct Column:
+    const char* data
+    Py_ssize_t stride
+    int type_code
+
+
+cdef class Columns:
+    cdef readonly Py_ssize_t n_rows, n_columns
+    cdef readonly bint row_major
+    cdef object values
+    cdef const int64_t[::1] selection
+    cdef const int64_t* selected
+    cdef Column* columns
+
+    cdef void read(
+        self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t count, double* out
+    ) noexcept nogil

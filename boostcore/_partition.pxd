@@ -1,0 +1,24 @@
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+
+# A row's number in the low bits, and whatever should travel with the row in the others.
+ctypedef uint64_t Entry
+
+ctypedef fused code_t:
+    uint8_t
+    uint16_t
+    uint32_t
+
+
+cdef struct Rule:
+    # One code per row, of 1, 2 or 4 bytes.
+    const void* codes
+    int code_size
+    # Codes go right by a table of 0 and 1 or, if that is NULL, by lying in a range.
+    const uint8_t* goes_right
+    uint32_t first_right
+    uint32_t n_right
+
+
+cdef Py_ssize_t partition(
+    const Rule* rule, Entry* entries, Py_ssize_t count, Entry row_mask, Entry* spare
+) noexcept nogil

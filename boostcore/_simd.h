@@ -1,0 +1,38 @@
+/* Primitives that Cython cannot spell. Each compiles for every instruction set. */
+#ifndef BOOSTCORE_SIMD_H
+#define BOOSTCORE_SIMD_H
+
+#include <stdint.h>
+
+#if defined(__x86_64__)
+#define cpu_has(feature) __builtin_cpu_supports(feature)
+#define cpu_relax() __builtin_ia32_pause()
+#elif defined(__aarch64__)
+#define cpu_has(feature) 0
+#define cpu_relax() __asm__ volatile("yield")
+#else
+#define cpu_has(feature) 0
+#define cpu_relax() ((void)0)
+#endif
+
+#define prefetch_to_l2(address) __builtin_prefetch(address, 0, 2)
+
+/* Reinterpretations that the compiler can vectorise. */
+#define BIT_CAST(name, From, To) \
+    static inline To name(From value) { \
+        To result; \
+        __builtin_memcpy(&result, &value, sizeof result); \
+        return result; \
+    }
+BIT_CAST(float_bits, float, int32_t)
+BIT_CAST(bits_float, int32_t, float)
+BIT_CAST(double_bits, double, int64_t)
+BIT_CAST(bits_double, int64_t, double)
+
+static inline uint32_t load_four_bytes(const uint8_t *address) {
+    uint32_t word;
+    __builtin_memcpy(&word, address, sizeof word);
+    return word;
+}
+
+#endif

@@ -1,0 +1,12 @@
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+
+
+cdef extern from "_simd.h" nogil:
+    bint cpu_has(const char* feature)
+    void cpu_relax()
+    void prefetch_to_l2(const void* address)
+    int32_t float_bits(float value)
+    float bits_float(int32_t bits)
+    int64_t double_bits(double value)
+    double bits_double(int64_t bits)
+    uint32_t load_four_bytes(const uint8_t* address)

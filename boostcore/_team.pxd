@@ -1,0 +1,32 @@
+from libc.stdint cimport int64_t
+
+from boostcore._memory cimport Arena
+
+# `worker` is below the team's size, and no two tasks run at once with the same `worker`.
+ctypedef int (*Task)(void* context, Py_ssize_t index, int worker) except -1 nogil
+
+
+cdef struct Counter:
+    int64_t value
+    int64_t rest_of_cache_line[7]
+
+
+cdef class Team:
+    cdef readonly int size
+    cdef Team whole
+    cdef bint watches_signals
+    cdef double next_signal_check
+    cdef object error
+    cdef int64_t failed
+    cdef Task task
+    cdef void* context
+    cdef Arena arena
+    cdef Counter* jobs_posted
+    cdef Counter* tasks_done
+    cdef Counter* queues
+
+    cdef int run(self, Task task, void* context, Py_ssize_t n_tasks) except -1 nogil
+    cdef int check_interrupt(self) except -1 nogil
+    cdef void _work(self, int worker) noexcept nogil
+    cdef void _serve(self, int worker) noexcept nogil
+    cdef void _keep_error(self) noexcept nogil

@@ -1,0 +1,223 @@
+"""Threads that share out tasks for the length of one call.
+
+OpenMP supplies the threads, in one parallel region per fit. Inside it nobody waits at a barrier:
+the calling thread posts tasks, works on them too, and waits only for tasks that another thread
+has begun. A thread that the system has put aside therefore holds nobody up.
+"""
+
+cimport cython
+cimport openmp
+from cpython.exc cimport PyErr_CheckSignals
+from cython.parallel cimport parallel, threadid
+from posix.unistd cimport usleep
+
+from boostcore._simd cimport cpu_relax
+
+import os
+
+
+cdef extern from "<sched.h>" nogil:
+    int sched_yield()
+
+
+cdef extern from "<omp.h>" nogil:
+    enum: omp_pause_hard
+    int omp_pause_resource_all(int kind)
+
+
+cdef extern from * nogil:
+    enum: ACQUIRE "__ATOMIC_ACQUIRE", RELEASE "__ATOMIC_RELEASE", BOTH "__ATOMIC_ACQ_REL"
+    int64_t atomic_load "__atomic_load_n"(int64_t* address, int order)
+    void atomic_store "__atomic_store_n"(int64_t* address, int64_t value, int order)
+    int64_t atomic_add "__atomic_fetch_add"(int64_t* address, int64_t value, int order)
+
+
+# A task as C sees it: it returns -1 and leaves its exception pending.
+ctypedef int (*UncheckedTask)(void* context, Py_ssize_t index, int worker) noexcept nogil
+
+cdef enum:
+    DISMISSED = -1
+    SPINS = 1000
+    YIELDS = 4000
+    NAP_MICROSECONDS = 100
+
+cdef double SIGNAL_CHECK_SECONDS = 0.05
+
+
+class Cancelled(Exception):
+    """Ends a task because another one has failed. Callers see that other failure."""
+
+
+cdef inline void back_off(int64_t attempts) noexcept nogil:
+    if attempts < SPINS:
+        cpu_relax()
+    elif attempts < SPINS + YIELDS:
+        sched_yield()
+    else:
+        usleep(NAP_MICROSECONDS)
+
+
+cdef inline int64_t claim(Counter* queue) noexcept nogil:
+    """Take a task from a queue, which holds its end above its next task; -1 if it is empty."""
+    cdef int64_t state = atomic_load(&queue.value, ACQUIRE)
+    if state & 0xFFFFFFFFLL < state >> 32:
+        state = atomic_add(&queue.value, 1, BOTH)
+    return state & 0xFFFFFFFFLL if state & 0xFFFFFFFFLL < state >> 32 else -1
+
+
+cdef int raise_pending() except -1:
+    return -1
+
+
+cdef int call_python(void* function, Py_ssize_t index, int worker) except -1 nogil:
+    with gil:
+        (<object>function)(index, worker)
+    return 0
+
+
+cdef int check_team(void* team, Py_ssize_t index, int worker) except -1 nogil:
+    return (<Team>team).check_interrupt()
+
+
+@cython.final
+cdef class Team:
+    """`Team()` is the calling thread alone; `run_with_team` makes larger ones."""
+
+    def __cinit__(self, int size=1):
+        self.size = size
+        self.watches_signals = True
+        if size > 1:
+            self.arena = Arena()
+            self.jobs_posted = <Counter*>self.arena.take(size + 2, sizeof(Counter))
+            self.tasks_done = self.jobs_posted + 1
+            self.queues = self.jobs_posted + 2
+
+    def member(self, int worker):
+        """Return a team of one, for use inside the tasks that `worker` runs."""
+        cdef Team member = Team()
+        member.whole = self
+        member.watches_signals = self.watches_signals and worker == 0
+        return member
+
+    def each(self, function, Py_ssize_t n_tasks):
+        """Call `function(index, worker)` for every index. It should mostly release the GIL."""
+        with nogil:
+            self.run(call_python, <void*>function, n_tasks)
+
+    cdef int run(self, Task task, void* context, Py_ssize_t n_tasks) except -1 nogil:
+        """Run all tasks, or raise the first failure once none is running.
+
+        Worker w starts with the w-th share of the tasks, so like jobs find their data in cache.
+        """
+        cdef int64_t index, worker, attempts = 0
+        if self.size == 1 or n_tasks == 1:
+            for index in range(n_tasks):
+                self.check_interrupt()
+                task(context, index, 0)
+            return 0
+        self.task = task
+        self.context = context
+        atomic_store(&self.tasks_done.value, 0, RELEASE)
+        for worker in range(self.size):
+            atomic_store(
+                &self.queues[worker].value,
+                ((worker + 1) * n_tasks // self.size) << 32 | worker * n_tasks // self.size,
+                RELEASE,
+            )
+        atomic_add(&self.jobs_posted.value, 1, RELEASE)
+        self._work(0)
+        while atomic_load(&self.tasks_done.value, ACQUIRE) < n_tasks:
+            back_off(attempts)
+            attempts += 1
+            if attempts > SPINS and (<UncheckedTask>check_team)(<void*>self, 0, 0) < 0:
+                self._keep_error()
+        if self.failed:
+            with gil:
+                error, self.error, self.failed = self.error, None, False
+                raise error
+        return 0
+
+    cdef int check_interrupt(self) except -1 nogil:
+        """Raise after Ctrl-C. Long tasks call this now and then, on their `member` team."""
+        if self.whole is not None and atomic_load(&self.whole.failed, ACQUIRE):
+            with gil:
+                raise Cancelled
+        if self.watches_signals and openmp.omp_get_wtime() > self.next_signal_check:
+            self.next_signal_check = openmp.omp_get_wtime() + SIGNAL_CHECK_SECONDS
+            with gil:
+                PyErr_CheckSignals()
+        return 0
+
+    cdef void _work(self, int worker) noexcept nogil:
+        cdef int64_t index, done = 0
+        cdef int turn
+        for turn in range(self.size):
+            while True:
+                index = claim(&self.queues[(worker + turn) % self.size])
+                if index < 0:
+                    break
+                done += 1
+                if atomic_load(&self.failed, ACQUIRE):
+                    continue
+                if (
+                    (worker == 0 and (<UncheckedTask>check_team)(<void*>self, 0, 0) < 0)
+                    or (<UncheckedTask>self.task)(self.context, index, worker) < 0
+                ):
+                    self._keep_error()
+        if done:
+            atomic_add(&self.tasks_done.value, done, RELEASE)
+
+    cdef void _serve(self, int worker) noexcept nogil:
+        cdef int64_t posted, served = 0, attempts = 0
+        while True:
+            posted = atomic_load(&self.jobs_posted.value, ACQUIRE)
+            if posted == DISMISSED:
+                return
+            if posted == served:
+                back_off(attempts)
+                attempts += 1
+            else:
+                served, attempts = posted, 0
+                self._work(worker)
+
+    cdef void _keep_error(self) noexcept nogil:
+        with gil:
+            try:
+                raise_pending()
+            except BaseException as error:
+                if self.error is None:
+                    self.error = error
+        atomic_store(&self.failed, True, RELEASE)
+
+
+def run_with_team(int n_threads, function):
+    """Return `function(team)`, called on this thread while the others stand by for its tasks."""
+    cdef Team team = Team(n_threads)
+    if n_threads == 1:
+        return function(team)
+    results = []
+    with nogil, parallel(num_threads=n_threads):
+        if threadid() == 0:
+            with gil:
+                try:
+                    results.append(function(team))
+                finally:
+                    atomic_store(&team.jobs_posted.value, DISMISSED, RELEASE)
+        else:
+            team._serve(threadid())
+    return results[0]
+
+
+def openmp_thread_limit():
+    """The threads that CPU affinity, OMP_NUM_THREADS and threadpoolctl allow right now."""
+    if openmp.omp_in_parallel():
+        return 1
+    return min(openmp.omp_get_max_threads(), openmp.omp_get_num_procs())
+
+
+def release_idle_threads():
+    omp_pause_resource_all(omp_pause_hard)
+
+
+# GNU OpenMP would wait in the child for pool threads that only the parent has.
+os.register_at_fork(before=release_idle_threads)

@@ -1,0 +1,196 @@
+"""Growing one tree: the order of splits, the limits on growth, and the stored form."""
+
+cimport cython
+from libc.string cimport memcpy, memset
+
+from boostcore._nodes cimport CATEGORICAL, FEATURE_MASK, MISSING_LEFT, StoredSplit
+from boostcore._random cimport derive_key
+
+import numpy as np
+
+SPLIT_DTYPE = np.dtype([("threshold", "f8"), ("feature_and_flags", "u4"), ("left_splits", "u4")])
+MISSING_LEFT_FLAG = MISSING_LEFT
+CATEGORICAL_FLAG = CATEGORICAL
+FEATURE_BITS = FEATURE_MASK
+
+
+cdef class Grower:
+    """Decides which leaf to split next. Subclasses, the splitters, find and apply the splits.
+
+    With a limit on leaves the best split goes first. Without one the order cannot matter, and
+    depth first keeps the fewest nodes open.
+    """
+
+    def __init__(self, limits):
+        self.arena = Arena()
+        self.limits = Limits(
+            limits.max_leaf_nodes or 0,
+            2**31 if limits.max_depth is None else limits.max_depth,
+            max(limits.min_samples_split, 2 * limits.min_samples_leaf),
+            limits.min_samples_leaf,
+            limits.min_weight_leaf,
+            limits.min_gain,
+        )
+
+    cdef int reserve(self, int32_t capacity) except -1 nogil:
+        """Make room for more nodes. Splitters extend this for what they keep per node."""
+        self.nodes = <Node*>self.arena.enlarge(self.nodes, capacity, sizeof(Node))
+        self.queue = <int32_t*>self.arena.enlarge(self.queue, capacity, sizeof(int32_t))
+        self.places = <int32_t*>self.arena.enlarge(self.places, capacity, sizeof(int32_t))
+        self.splits_below = <int32_t*>self.arena.enlarge(
+            self.splits_below, capacity, sizeof(int32_t)
+        )
+        self.capacity = capacity
+        return 0
+
+    cdef int open_root(self) except -1 nogil:
+        """Describe node 0 and, if it `may_split`, search for its best split."""
+        with gil:
+            raise NotImplementedError
+
+    cdef int divide(self, int32_t parent) except -1 nogil:
+        """Send the rows to the two new children, and treat each as `open_root` treats the root."""
+        with gil:
+            raise NotImplementedError
+
+    cdef int grow_tree(self, uint64_t key) except -1 nogil:
+        cdef int32_t parent, left
+        self.n_nodes = self.n_queued = self.n_levels = 0
+        self._add_node(-1, key)
+        self.open_root()
+        self._enqueue(0)
+        while self.n_queued and self.n_nodes != 2 * self.limits.max_leaf_nodes - 1:
+            parent = self._dequeue()
+            left = self.nodes[parent].left = self.n_nodes
+            self._add_node(parent, derive_key(self.nodes[parent].key, 0))
+            self._add_node(parent, derive_key(self.nodes[parent].key, 1))
+            self.divide(parent)
+            self._enqueue(left + 1)
+            self._enqueue(left)
+        self.number_nodes()
+        return 0
+
+    @cython.final
+    cdef bint may_split(self, int32_t node) noexcept nogil:
+        return (
+            self.n_nodes != 2 * self.limits.max_leaf_nodes - 1
+            and self.nodes[node].depth < self.limits.max_depth
+            and self.nodes[node].count >= self.limits.min_samples_split
+            and self.nodes[node].weight >= 2 * self.limits.min_weight_leaf
+        )
+
+    @cython.final
+    cdef bint is_worth_splitting(self, int32_t node) noexcept nogil:
+        return self.nodes[node].feature >= 0 and self.nodes[node].gain >= self.limits.min_gain
+
+    @cython.final
+    cdef int64_t add_levels(self, const int32_t* levels, int32_t count) except -1 nogil:
+        """Store the ascending levels that go the other way than missing values; return where."""
+        cdef int64_t start = self.n_levels
+        self.n_levels += 1 + count
+        if self.n_levels > self.level_capacity:
+            self.levels = <int32_t*>self.arena.enlarge(
+                self.levels, 2 * self.n_levels, sizeof(int32_t)
+            )
+            self.level_capacity = 2 * self.n_levels
+        self.levels[start] = count
+        memcpy(self.levels + start + 1, levels, count * sizeof(int32_t))
+        return start
+
+    @cython.final
+    cdef void number_nodes(self) noexcept nogil:
+        """Fill `places`. Children follow their parents, so two sweeps stand in for recursion."""
+        cdef int32_t node, left, first_leaf
+        cdef int32_t* first_leaves = self.queue
+        cdef int32_t* below = self.splits_below
+        for node in range(self.n_nodes - 1, -1, -1):
+            left = self.nodes[node].left
+            below[node] = 1 + below[left] + below[left + 1] if left else 0
+        self.places[0] = first_leaves[0] = 0
+        for node in range(self.n_nodes):
+            left, first_leaf = self.nodes[node].left, first_leaves[node]
+            if left:
+                self.places[left] = self.places[node] + 1
+                self.places[left + 1] = self.places[node] + 1 + below[left]
+                first_leaves[left] = first_leaf
+                first_leaves[left + 1] = first_leaf + below[left] + 1
+            else:
+                self.places[node] = first_leaf
+
+    def export(self):
+        """Return the last tree's splits, gains, levels, leaf counts and leaf weights."""
+        cdef int32_t index, place, n_splits = self.splits_below[0]
+        cdef const Node* node
+        arrays = (
+            np.empty(n_splits, dtype=SPLIT_DTYPE),
+            np.empty(n_splits),
+            np.empty(self.n_levels, dtype=np.int32),
+            np.empty(n_splits + 1, dtype=np.int64),
+            np.empty(n_splits + 1),
+        )
+        # A view as plain words spares NumPy from describing the record type for every tree.
+        cdef int64_t[::1] words = arrays[0].view(np.int64)
+        cdef double[::1] gains = arrays[1], weights = arrays[4]
+        cdef int32_t[::1] levels = arrays[2]
+        cdef int64_t[::1] counts = arrays[3]
+        if self.n_levels:
+            memcpy(&levels[0], self.levels, self.n_levels * sizeof(int32_t))
+        for index in range(self.n_nodes):
+            node, place = &self.nodes[index], self.places[index]
+            if node.left:
+                (<StoredSplit*>&words[2 * place])[0] = StoredSplit(
+                    node.threshold,
+                    node.feature
+                    | (MISSING_LEFT if node.missing_left else 0)
+                    | (CATEGORICAL if node.categorical else 0),
+                    self.splits_below[node.left],
+                )
+                gains[place] = node.gain
+            else:
+                counts[place], weights[place] = node.count, node.weight
+        return arrays
+
+    @cython.final
+    cdef int _add_node(self, int32_t parent, uint64_t key) except -1 nogil:
+        if self.n_nodes == self.capacity:
+            self.reserve(max(128, 2 * self.capacity))
+        cdef Node* node = &self.nodes[self.n_nodes]
+        memset(node, 0, sizeof(Node))
+        node.parent, node.key, node.feature = parent, key, -1
+        node.depth = self.nodes[parent].depth + 1 if parent >= 0 else 0
+        self.n_nodes += 1
+        return 0
+
+    @cython.final
+    cdef bint _precedes(self, int32_t node, int32_t other) noexcept nogil:
+        cdef double gain = self.nodes[node].gain, other_gain = self.nodes[other].gain
+        return gain > other_gain or (gain == other_gain and node < other)
+
+    @cython.final
+    cdef void _enqueue(self, int32_t node) noexcept nogil:
+        cdef int32_t slot = self.n_queued
+        if not self.is_worth_splitting(node):
+            return
+        self.n_queued += 1
+        if self.limits.max_leaf_nodes:
+            while slot and self._precedes(node, self.queue[(slot - 1) // 2]):
+                self.queue[slot] = self.queue[(slot - 1) // 2]
+                slot = (slot - 1) // 2
+        self.queue[slot] = node
+
+    @cython.final
+    cdef int32_t _dequeue(self) noexcept nogil:
+        self.n_queued -= 1
+        cdef int32_t best = self.queue[0], last = self.queue[self.n_queued], slot = 0, child = 1
+        if not self.limits.max_leaf_nodes:
+            return last
+        while child < self.n_queued:
+            child += child + 1 < self.n_queued and self._precedes(
+                self.queue[child + 1], self.queue[child]
+            )
+            if self._precedes(last, self.queue[child]):
+                break
+            self.queue[slot] = self.queue[child]
+            slot, child = child, 2 * child + 1
+        self.queue[slot] = last
+        return best

@@ -1,0 +1,1 @@
+"""The public classes. They hold parameters and delegate."""

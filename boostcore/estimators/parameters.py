@@ -1,0 +1,165 @@
+"""Each parameter's allowed values and its text, written once for checks and docstrings."""
+
+import inspect
+import math
+import textwrap
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+import numpy as np
+
+_Class = TypeVar("_Class", bound=type)
+
+
+@dataclass(frozen=True)
+class Values:
+    """A set of allowed values, and the words for it. Join sets with `|`."""
+
+    words: str
+    contains: Callable[[Any], object]
+
+    def __or__(self, other: "Values") -> "Values":
+        return Values(
+            f"{self.words} or {other.words}",
+            lambda value: self.contains(value) or other.contains(value),
+        )
+
+
+def integers(least: int, most: float = math.inf) -> Values:
+    return Values(
+        f"int >= {least}" if most == math.inf else f"int in [{least}, {most}]",
+        lambda value: isinstance(value, Integral) and least <= int(value) <= most,
+    )
+
+
+def floats(low: float, high: float = math.inf, ends: str = "[)") -> Values:
+    """Real numbers in an interval whose `ends` are brackets, as in mathematics."""
+
+    def contains(value: Any) -> bool:
+        return isinstance(value, Real) and (
+            low < float(value) < high
+            or (ends[0] == "[" and value == low)
+            or (ends[1] == "]" and value == high)
+        )
+
+    return Values(f"float in {ends[0]}{low}, {high}{ends[1]}", contains)
+
+
+def choices(*names: str) -> Values:
+    return Values(
+        " or ".join(f'"{name}"' for name in names),
+        lambda value: isinstance(value, str) and value in names,
+    )
+
+
+def instances(words: str, *types: type) -> Values:
+    return Values(words, lambda value: isinstance(value, types))
+
+
+NONE = Values("None", lambda value: value is None)
+AUTO = choices("auto")
+BOOLEAN = instances("bool", bool, np.bool_)
+INTEGER = instances("int", Integral, np.bool_)
+MAPPING = instances("dict", Mapping)
+SEQUENCE = Values(
+    "array-like", lambda value: isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+)
+# For parameters that also take a count, where 1 and 1.0 mean different things.
+FRACTION = Values(
+    "float in (0, 1]", lambda value: isinstance(value, float | np.floating) and 0 < value <= 1
+)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    values: Values
+    text: str
+
+
+SHARED = {
+    "max_leaf_nodes": Parameter(
+        integers(2) | NONE, "The most leaves in a tree. The best split is made first."
+    ),
+    "max_depth": Parameter(integers(1) | NONE, "The most splits from a tree's root to a leaf."),
+    "min_samples_split": Parameter(
+        integers(2) | FRACTION,
+        "The fewest rows, or the least share of all rows, in a node that may be split.",
+    ),
+    "min_samples_leaf": Parameter(
+        integers(1) | floats(0, 1, "()"),
+        "The fewest rows, or the least share of all rows, in a leaf.",
+    ),
+    "min_weight_fraction_leaf": Parameter(
+        floats(0, 0.5, "[]"), "The least share of the total sample weight in a leaf."
+    ),
+    "min_impurity_decrease": Parameter(
+        floats(0), "A split must lower the impurity, averaged over all rows, by at least this."
+    ),
+    "ccp_alpha": Parameter(
+        floats(0), "Subtrees that lower the impurity by no more than this per split are pruned."
+    ),
+    "max_features": Parameter(
+        integers(1) | FRACTION | choices("sqrt", "log2") | NONE,
+        "The number or share of the features that are drawn at each node as candidates.",
+    ),
+    "categorical_features": Parameter(
+        SEQUENCE | choices("from_dtype") | NONE,
+        "Names, positions or a mask of numeric columns to treat as categories. Text and "
+        "categorical columns always are.",
+    ),
+    "class_weight": Parameter(
+        MAPPING | choices("balanced") | NONE,
+        'A weight for each class, multiplied by `sample_weight`. "balanced" gives every class '
+        "the same total weight.",
+    ),
+    "n_jobs": Parameter(
+        INTEGER | NONE,
+        "The number of threads. None and -1 mean every usable core. It never changes the result.",
+    ),
+    "random_state": Parameter(
+        integers(0, 2**32 - 1) | instances("RandomState", np.random.RandomState) | NONE,
+        "The seed of every random draw.",
+    ),
+    "verbose": Parameter(
+        INTEGER,
+        "At 0, a long fit shows a progress bar in a terminal or notebook and prints nothing into "
+        "a pipe. At 1 the bar is always shown, and at -1 never.",
+    ),
+}
+
+
+def with_parameters(own: Mapping[str, Parameter]) -> Callable[[_Class], _Class]:
+    """Give a class its parameters: from `own`, or else from `SHARED`.
+
+    Their descriptions replace `{parameters}` in the class's docstring.
+    """
+
+    def decorate(cls: _Class) -> _Class:
+        known = {**SHARED, **own}
+        signature = inspect.signature(cls).parameters
+        cls._parameters = {name: known[name] for name in signature}  # type: ignore[attr-defined]
+        entries = [
+            f"{name} : {known[name].values.words}, default={argument.default!r}\n"
+            + textwrap.indent(textwrap.fill(known[name].text, 88), "    ")
+            for name, argument in signature.items()
+        ]
+        section = "\n".join(entries).replace(f", default={inspect.Parameter.empty!r}", "")
+        cls.__doc__ = inspect.cleandoc(cls.__doc__ or "").replace(
+            "{parameters}", f"Parameters\n----------\n{section}"
+        )
+        return cls
+
+    return decorate
+
+
+def check_parameters(estimator: Any) -> None:
+    """Raise a ValueError that names the first parameter whose value is not allowed."""
+    for name, parameter in estimator._parameters.items():
+        value = getattr(estimator, name)
+        if not parameter.values.contains(value):
+            raise ValueError(
+                f"The {name!r} parameter of {type(estimator).__name__} must be "
+                f"{parameter.values.words}. Got {value!r} instead."
+            )

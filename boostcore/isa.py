@@ -1,0 +1,27 @@
+"""The choice among the compiled builds of the core, one per instruction set."""
+
+import os
+from pathlib import Path
+
+from boostcore._cpu import supported_isas
+
+BUILDS = Path(__file__).with_name("_builds")
+
+
+def runnable() -> list[str]:
+    """Return the instruction sets that were built and that this processor has, best first."""
+    return [name for name in supported_isas() if (BUILDS / name).is_dir()]
+
+
+def _choose() -> str:
+    names = runnable()
+    chosen = os.environ.get("BOOSTCORE_ISA") or next(iter(names), "baseline")
+    if chosen not in names:
+        raise ImportError(
+            f"boostcore has no {chosen!r} build that this processor can run. "
+            f"BOOSTCORE_ISA may be one of {names}."
+        )
+    return chosen
+
+
+ACTIVE = _choose()

@@ -1,0 +1,1 @@
+"""Fitted trees: their arrays, and what can be done with them."""

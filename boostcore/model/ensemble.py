@@ -1,0 +1,104 @@
+"""The one form in which every estimator keeps its trees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from boostcore._tree import CATEGORICAL_FLAG, FEATURE_BITS, SPLIT_DTYPE
+
+
+class Tree(NamedTuple):
+    """One tree on its way into an `Ensemble`: `Grower.export()`, then a row of values per leaf."""
+
+    splits: np.ndarray
+    gains: np.ndarray
+    levels: np.ndarray
+    leaf_counts: np.ndarray
+    leaf_weights: np.ndarray
+    values: np.ndarray
+    output: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """Trees whose leaf values, added in order to `base`, give a row's raw scores.
+
+    A tree's splits lie in preorder and its leaves from left to right, so one number per split
+    gives the shape. If split `i` heads `size` splits and its first leaf is `leaf`, its left child
+    is `(i + 1, left_splits, leaf)` and its right child is
+    `(i + 1 + left_splits, size - 1 - left_splits, leaf + left_splits + 1)`. Size 0 is a leaf.
+
+    Attributes
+    ----------
+    n_levels : int32 array, one per feature
+        The number of levels of a categorical feature, or -1 for a numeric one.
+    base : float64 array, one per output
+    tree_starts : int64 array, one per tree and one more
+        Tree `t` has the splits from `tree_starts[t]` and the leaves from `tree_starts[t] + t`.
+    tree_outputs : int32 array, one per tree
+        The first of the `values.shape[1]` consecutive outputs that the tree adds to.
+    splits : array of SPLIT_DTYPE
+        A number goes left if it is at most `threshold`, and NaN if `MISSING_LEFT_FLAG` is set.
+        With `CATEGORICAL_FLAG`, `threshold` is a position in `levels`.
+    gains : float array, one per split
+        The fall in weighted impurity or loss.
+    levels : int32 array
+        For each categorical split, a count and then that many ascending level codes. These go
+        the other way than missing values, and every other level goes with missing values.
+    values : 2-D float64 array
+    leaf_values : uint32 array, one per leaf
+        The leaf's row of `values`. Leaves may share one.
+    leaf_counts, leaf_weights : arrays of any numeric type, one per leaf
+        The number and the total weight of the training rows that reached the leaf.
+    """
+
+    n_levels: np.ndarray
+    base: np.ndarray
+    tree_starts: np.ndarray
+    tree_outputs: np.ndarray
+    splits: np.ndarray
+    gains: np.ndarray
+    levels: np.ndarray
+    values: np.ndarray
+    leaf_values: np.ndarray
+    leaf_counts: np.ndarray
+    leaf_weights: np.ndarray
+
+    @classmethod
+    def from_trees(cls, trees: Sequence[Tree], base: np.ndarray, n_levels: np.ndarray) -> Self:
+        """Join one or more trees."""
+        sizes = [len(tree.splits) for tree in trees]
+        # NumPy joins plain words much faster than records.
+        splits = np.concatenate([tree.splits.view(np.int64) for tree in trees]).view(SPLIT_DTYPE)
+        categorical = (splits["feature_and_flags"] & CATEGORICAL_FLAG) != 0
+        level_starts = np.cumsum([0] + [len(tree.levels) for tree in trees[:-1]])
+        splits["threshold"][categorical] += np.repeat(level_starts, sizes)[categorical]
+        values = np.concatenate([tree.values for tree in trees])
+        return cls(
+            n_levels=n_levels,
+            base=base,
+            tree_starts=np.cumsum([0, *sizes]),
+            tree_outputs=np.array([tree.output for tree in trees], dtype=np.int32),
+            splits=splits,
+            gains=np.concatenate([tree.gains for tree in trees]),
+            levels=np.concatenate([tree.levels for tree in trees]),
+            values=values,
+            leaf_values=np.arange(len(values), dtype=np.uint32),
+            leaf_counts=np.concatenate([tree.leaf_counts for tree in trees]),
+            leaf_weights=np.concatenate([tree.leaf_weights for tree in trees]),
+        )
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.tree_outputs)
+
+    @property
+    def features(self) -> np.ndarray:
+        """The feature of each split."""
+        return self.splits["feature_and_flags"] & FEATURE_BITS
+
+    def sum_by_feature(self, per_split: np.ndarray) -> np.ndarray:
+        """Add up a quantity, such as `gains`, over each feature's splits."""
+        return np.bincount(self.features, per_split, len(self.n_levels)).astype(np.float64)

@@ -1,0 +1,23 @@
+"""How many threads a call may use."""
+
+from functools import cache
+
+from joblib import cpu_count
+
+from boostcore._team import openmp_thread_limit
+
+# Threads beyond the cores change no result, and each costs scratch memory.
+_MOST_EXTRA_THREADS = 16
+
+# Reading the container's CPU quota takes longer than a small prediction.
+_cores_within_quota = cache(cpu_count)
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Resolve `n_jobs`: None and -1 mean every usable core, -2 all but one, and so on."""
+    usable = min(openmp_thread_limit(), _cores_within_quota())
+    if n_jobs is None:
+        return usable
+    if n_jobs == 0:
+        raise ValueError("n_jobs=0 has no meaning. Use None for every core, or a count of threads.")
+    return min(n_jobs, usable + _MOST_EXTRA_THREADS) if n_jobs > 0 else max(1, usable + 1 + n_jobs)

@@ -1,0 +1,46 @@
+"""Telling the user how far a fit has come."""
+
+import sys
+import time
+from typing import Any, Self
+
+_QUIET_SECONDS = 2.0
+
+
+def _someone_is_watching() -> bool:
+    in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+    return in_notebook or (hasattr(sys.stderr, "isatty") and sys.stderr.isatty())
+
+
+class Progress:
+    """A progress bar on standard error.
+
+    With `verbose` 0 it appears once a fit has taken a while, and only in a terminal or notebook.
+    Above 0 it always appears, and below 0 never.
+    """
+
+    def __init__(self, title: str, total: int | None, verbose: int, unit: str = "round") -> None:
+        self._options = {"desc": title, "total": total, "unit": unit, "leave": verbose > 0}
+        self._shown = verbose > 0 or (verbose == 0 and _someone_is_watching())
+        self._due = time.monotonic() + (0 if verbose > 0 else _QUIET_SECONDS)
+        self._done = 0
+        self._bar: Any = None
+
+    def advance(self, steps: int = 1, **losses: float) -> None:
+        self._done += steps
+        if not self._shown or time.monotonic() < self._due:
+            return
+        if self._bar is None:
+            # Most fits never show a bar, and need not pay for the import.
+            from tqdm import tqdm
+
+            self._bar = tqdm(initial=self._done, postfix=losses, **self._options)
+        self._bar.set_postfix(losses, refresh=False)
+        self._bar.update(self._done - self._bar.n)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._bar is not None:
+            self._bar.close()

@@ -1,0 +1,107 @@
+"""Compile each Cython module once per instruction set; `boostcore.isa` picks one at import.
+
+BOOSTCORE_BUILD_ISAS=avx2,baseline builds only those. BOOSTCORE_SANITIZE=1 builds with bounds
+checks and the address and undefined-behaviour sanitisers.
+"""
+
+import copy
+import os
+import platform
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+SANITIZE = os.environ.get("BOOSTCORE_SANITIZE") == "1"
+BUILD_FOLDER = "build/sanitize" if SANITIZE else "build"
+
+# `_cpu.pyx` tests the processor for the same features.
+AVX2 = ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
+ISA_FLAGS = {"baseline": []}
+if platform.machine() in ("x86_64", "AMD64"):
+    ISA_FLAGS |= {"avx2": AVX2, "avx512": AVX512}
+ISAS = os.environ.get("BOOSTCORE_BUILD_ISAS", ",".join(ISA_FLAGS)).split(",")
+
+# Contraction into FMA would make results depend on the instruction set. Doing without errno and
+# traps changes no value, and lets loops that hold a division or a comparison vectorise.
+FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+FLAGS += ["-fno-strict-aliasing"]
+SHARED_FLAGS = ["-fopenmp"]
+if SANITIZE:
+    FLAGS += ["-O1", "-g1", "-fno-wrapv"]
+    SHARED_FLAGS += ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover"]
+
+MACROS = [
+    ("Py_LIMITED_API", "0x030B0000"),
+    # Kernels are specialised by inlining them with constant arguments.
+    ("CYTHON_INLINE", "inline __attribute__((always_inline))"),
+]
+
+UTILITIES = "boostcore._cyutility"
+BUILT_ONCE = (UTILITIES, "boostcore._cpu")
+
+
+def extension(name: str, sources: list[str], isa: str = "baseline") -> Extension:
+    return Extension(
+        name,
+        sources,
+        include_dirs=["boostcore"],
+        depends=["boostcore/_simd.h"],
+        define_macros=MACROS,
+        extra_compile_args=FLAGS + SHARED_FLAGS + ISA_FLAGS[isa],
+        extra_link_args=SHARED_FLAGS,
+        py_limited_api=True,
+    )
+
+
+def extensions() -> list[Extension]:
+    sources = sorted(Path("boostcore").glob("*.pyx"))
+    modules = cythonize(
+        [extension(f"boostcore.{path.stem}", [str(path)]) for path in sources]
+        + [extension(UTILITIES, [])],
+        build_dir=f"{BUILD_FOLDER}/cython",
+        nthreads=os.cpu_count(),
+        shared_utility_qualified_name=UTILITIES,
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": SANITIZE,
+            "initializedcheck": SANITIZE,
+            "wraparound": False,
+            "cdivision": True,
+            "auto_pickle": False,
+        },
+    )
+    return [module for module in modules if module.name in BUILT_ONCE] + [
+        extension(module.name.replace(".", f"._builds.{isa}."), module.sources, isa)
+        for module in modules
+        if module.name not in BUILT_ONCE
+        for isa in ISAS
+    ]
+
+
+class BuildEachIsa(build_ext):
+    """Give each extension its own object folder, since several share one C file."""
+
+    def build_extension(self, ext: Extension) -> None:
+        builder = copy.copy(self)
+        builder.build_temp = os.path.join(self.build_temp, ext.name)
+        build_ext.build_extension(builder, ext)
+
+    def copy_extensions_to_source(self) -> None:
+        for isa in ISAS:
+            Path("boostcore/_builds", isa).mkdir(parents=True, exist_ok=True)
+        super().copy_extensions_to_source()
+
+
+if __name__ == "__main__":
+    setup(
+        ext_modules=extensions(),
+        cmdclass={"build_ext": BuildEachIsa},
+        options={
+            "build": {"build_base": BUILD_FOLDER},
+            "build_ext": {"parallel": os.cpu_count()},
+            "bdist_wheel": {"py_limited_api": "cp311"},
+        },
+    )
