@@ -1,0 +1,121 @@
+"""Any container of a table, opened into its shape, its column labels and a way to read them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from narwhals.dependencies import get_pyarrow, is_pandas_dataframe, is_polars_dataframe
+from scipy import sparse
+
+from boostcore.data.arrays import as_array, read_array
+from boostcore.data.column import Column
+from boostcore.data.series import read_arrow, read_pandas, read_polars
+
+# A pandas frame of numbers this short is copied whole sooner than it is split into series.
+_SHORT_FRAME = 256
+
+
+@dataclass(slots=True, eq=False)
+class Source:
+    """A table whose columns are read on demand, so that unused ones can hold anything.
+
+    Attributes
+    ----------
+    shape : tuple of int
+        Rows and columns.
+    labels : sequence or None
+        The container's column labels, of any type.
+    series : callable
+        Gives the container's own column at a position.
+    read : callable
+        Reads such a column.
+    matrix : ndarray, sparse matrix or None
+        The whole table, if it is all numbers and can be had in one piece.
+    """
+
+    shape: tuple[int, int]
+    labels: Sequence[Any] | None
+    series: Callable[[int], Any]
+    read: Callable[[Any], Column] = read_array
+    matrix: Any = None
+
+
+def open_table(X: Any) -> Source:
+    """Open a table, and refuse what is not two-dimensional or is empty."""
+    source = open_frame(X) or _open_matrix(X)
+    for size, unit in zip(source.shape, ["sample", "feature"], strict=True):
+        if size == 0:
+            raise ValueError(
+                f"X has 0 {unit}(s) (shape={source.shape}) while a minimum of 1 is required."
+            )
+    return source
+
+
+def open_frame(X: Any) -> Source | None:
+    """Open a data frame of any library. Return None if `X` is something else."""
+    if isinstance(X, np.ndarray | list | tuple):
+        return None
+    if is_pandas_dataframe(X):
+        return _open_pandas(X)
+    if is_polars_dataframe(X):
+        return Source(X.shape, X.columns, X.get_columns().__getitem__, read_polars)
+    arrow = get_pyarrow()
+    if arrow and isinstance(X, arrow.Table | arrow.RecordBatch):
+        return Source(X.shape, X.schema.names, X.column, read_arrow)
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(f"A lazy {type(X).__name__} holds no rows yet; collect it first.")
+    return open_frame(frame.to_arrow()) if isinstance(frame, nw.DataFrame) else None
+
+
+def _open_pandas(frame: Any) -> Source:
+    @cache
+    def split() -> list[Any]:
+        return [series for _, series in frame.items()]
+
+    dtypes = frame.dtypes.tolist()
+    source = Source(frame.shape, frame.columns.tolist(), lambda j: split()[j], read_pandas)
+    if len(frame) <= _SHORT_FRAME and all(map(_is_plain_number, dtypes)):
+        source.matrix = frame.to_numpy(np.float64)
+    elif dtypes and all(map(_is_sparse_around_zero, dtypes)):
+        source.matrix = _join_sparse([series.array for series in split()], frame.shape)
+    return source
+
+
+def _is_plain_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
+def _is_sparse_around_zero(dtype: Any) -> bool:
+    fill = getattr(dtype, "fill_value", None)
+    return isinstance(fill, int | float | np.generic) and dtype.kind in "biuf" and fill == 0
+
+
+def _join_sparse(arrays: list[Any], shape: tuple[int, int]) -> sparse.csc_array:
+    # The frame's own to_coo() builds a series for every column once more.
+    values = np.concatenate([array.sp_values for array in arrays])
+    rows = np.concatenate([array.sp_index.to_int_index().indices for array in arrays])
+    starts = np.cumsum([0] + [array.npoints for array in arrays])
+    return sparse.csc_array((values, rows, starts), shape=shape)
+
+
+def _open_matrix(X: Any) -> Source:
+    matrix = X if sparse.issparse(X) else as_array(X, "X")
+    if (fields := matrix.dtype.names) and matrix.ndim == 1:
+        return Source((len(matrix), len(fields)), fields, lambda j: matrix[fields[j]])
+    if matrix.ndim == 0:
+        raise ValueError(
+            f"X must be a table, such as a 2-D array or a data frame, not {type(X).__name__}."
+        )
+    if matrix.ndim != 2:
+        raise ValueError(
+            f"Expected a 2D array for X, got a {matrix.ndim}D array of shape {matrix.shape}. "
+            "Reshape your data: reshape(-1, 1) makes one column and reshape(1, -1) one row."
+        )
+    source = Source(matrix.shape, None, lambda j: matrix[:, j])
+    if matrix.dtype.kind in "biufc" and not np.ma.isMaskedArray(matrix):
+        source.matrix = matrix
+    return source

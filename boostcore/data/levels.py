@@ -1,0 +1,99 @@
+"""The levels of a categorical column: finding them, and matching later values to them."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+
+from boostcore.data.column import Column, Level, occurring
+from boostcore.data.table import code_dtype
+
+_BOOLEANS = {"false": False, "true": True}
+
+
+def ordered(levels: Iterable[Level]) -> tuple[Level, ...]:
+    """Order levels by value alone: zero, the other numbers, then text.
+
+    Zero is first so that the cells a sparse matrix leaves out keep the code 0.
+    """
+    texts = [level for level in levels if isinstance(level, str)]
+    numbers = [level for level in levels if not isinstance(level, str)]
+    return (*sorted(sorted(numbers), key=bool), *sorted(texts))
+
+
+class Coder:
+    """Turns the values of one categorical column into positions among its levels."""
+
+    def __init__(self, levels: tuple[Level, ...]) -> None:
+        self.levels = levels
+        self._positions: dict[Level | None, int] = dict(
+            zip(levels, range(len(levels)), strict=True)
+        )
+        self._positions[None] = -1
+        self._dtype = code_dtype(len(levels))
+
+    @classmethod
+    def learn(cls, column: Column) -> tuple["Coder", np.ndarray]:
+        """Return the coder for the values that occur in `column`, and the column's codes."""
+        entries, codes = column.dictionary()
+        coder = cls(ordered(occurring(entries, codes)))
+        return coder, coder._recode([coder._positions.get(entry, -1) for entry in entries], codes)
+
+    def encode(self, column: Column) -> np.ndarray:
+        """Return each row's position among the levels: -1 if it is missing or unknown."""
+        entries, codes = column.dictionary()
+        positions = list(map(self._positions.get, entries))
+        if None in positions:
+            self._check_content(column)
+            used = occurring(entries, codes)
+            positions = [
+                position if position is not None else self._respell(entry) if entry in used else -1
+                for position, entry in zip(positions, entries, strict=True)
+            ]
+        return self._recode(positions, codes)
+
+    def _recode(self, positions: list, codes: np.ndarray) -> np.ndarray:
+        return np.array([*positions, -1], self._dtype).take(codes)
+
+    def _check_content(self, column: Column) -> None:
+        """Refuse a column in which no value could ever match."""
+        has_text = isinstance(self.levels[-1], str)
+        if column.content == "text":
+            is_foreign = not has_text
+        else:
+            is_foreign = isinstance(self.levels[0], str) and not self._spelt_numbers
+        if is_foreign and not column.is_all_missing():
+            raise ValueError(
+                f"it holds {column.content} values, but was fitted with categories such as "
+                f"{self.levels[0]!r}."
+            )
+
+    def _respell(self, value: Level) -> int:
+        """Match 7 with "7": a CSV reader picks either, depending on the other rows of its file."""
+        if isinstance(value, str):
+            return self._positions.get(_spelt_number(value), -1)
+        matches = self._spelt_numbers.get(value, [-1])
+        if len(matches) > 1:
+            spellings = " or ".join(repr(self.levels[position]) for position in matches)
+            raise ValueError(f"the number {value} could be the category {spellings}; pass text.")
+        return matches[0]
+
+    @cached_property
+    def _spelt_numbers(self) -> dict[Level, list[int]]:
+        spelt: dict[Level, list[int]] = {}
+        for position, level in enumerate(self.levels):
+            if isinstance(level, str) and (number := _spelt_number(level)) is not None:
+                spelt.setdefault(number, []).append(position)
+        return spelt
+
+
+def _spelt_number(text: str) -> Level | None:
+    if "_" in text:  # a separator to Python, but to no CSV reader
+        return None
+    for parse in (int, float):
+        try:
+            number = parse(text)
+        except ValueError:
+            continue
+        return number if number == number else None
+    return _BOOLEANS.get(text.lower())

@@ -1,0 +1,198 @@
+"""What the fitted table's columns were, and reading any later table to match."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from scipy.sparse import issparse
+
+from boostcore.data import sparse
+from boostcore.data.column import Column, Level, missing_numbers
+from boostcore.data.containers import Source, open_table
+from boostcore.data.levels import Coder
+from boostcore.data.names import has_names, match_names, refuse_duplicates, select
+from boostcore.data.table import CORE_DTYPES, Table, for_core
+
+Kind = Literal["number", "datetime", "duration", "time", "category", "empty"]
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns of the fitted table. Every field is made of plain values.
+
+    Attributes
+    ----------
+    names : tuple of str or None
+        None if the table had no string column names.
+    kinds : tuple of str
+        For each column "number", "datetime", "duration", "time" (of day), "category" or
+        "empty". An empty column had no value to tell its kind, so it accepts any later.
+    levels : tuple of tuple
+        For each column, the categories that occurred in it. Empty for the other kinds.
+    numbering : tuple of str or None
+        The column labels of a frame that had numbers for names.
+    """
+
+    names: tuple[str, ...] | None
+    kinds: tuple[Kind, ...]
+    levels: tuple[tuple[Level, ...], ...]
+    numbering: tuple[str, ...] | None = None
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        # The cached look-up tables would more than double the pickle.
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+
+    @cached_property
+    def n_columns(self) -> int:
+        """The number of columns."""
+        return len(self.kinds)
+
+    @cached_property
+    def n_levels(self) -> np.ndarray:
+        """For each column the number of levels, or -1 if it is numeric, as int32."""
+        return np.array([len(levels) or -1 for levels in self.levels], np.int32)
+
+    def label(self, j: int) -> str:
+        """Return the name of column `j`, or one such as ``x3`` if it has none."""
+        return _label(self.names, j)
+
+    def positions(self, selection: Any, parameter_name: str) -> np.ndarray:
+        """Return the positions of the columns given by names, positions or a boolean mask.
+
+        They keep the order of `selection`. Errors name `parameter_name`.
+        """
+        return select(selection, self.names, self.n_columns, parameter_name)
+
+    def read(self, X: Any) -> Table:
+        """Read a table in any container, in this schema's column order and coding."""
+        if type(X) is np.ndarray and X.ndim == 2 and not self._recoded:
+            n_rows, n_columns = X.shape
+            is_usable = X.dtype in CORE_DTYPES and X.flags.aligned
+            if is_usable and n_rows and n_columns == self.n_columns:
+                return Table(n_rows, n_columns, X)
+        source = open_table(X)
+        order = self._locate(source)
+        return _assemble(source, order, self._recoded, self._convert, self.names)
+
+    @cached_property
+    def _recoded(self) -> list[int]:
+        """The columns that a matrix of numbers cannot supply as it is."""
+        return [j for j, kind in enumerate(self.kinds) if kind not in ("number", "empty")]
+
+    @cached_property
+    def _coders(self) -> dict[int, Coder]:
+        return {j: Coder(levels) for j, levels in enumerate(self.levels) if levels}
+
+    def _locate(self, source: Source) -> list[int] | None:
+        """Return where each column is in `source`, or None if all are in their places."""
+        if source.labels is not None:
+            labels = tuple(map(str, source.labels))
+            fitted = self.names or self.numbering or ()
+            if labels == fitted:
+                return None
+            is_permuted = len(set(labels)) == len(fitted) and set(labels) == set(fitted)
+            if is_permuted or (self.names and has_names(source.labels)):
+                return match_names(labels, fitted)
+        if source.shape[1] != self.n_columns:
+            raise ValueError(
+                f"X has {source.shape[1]} features, but boostcore is expecting "
+                f"{self.n_columns} features as input, as many as at fit."
+            )
+        return None
+
+    def _convert(self, j: int, column: Column) -> np.ndarray:
+        kind = self.kinds[j]
+        if kind == "category":
+            return self._coders[j].encode(column)
+        if column.content == kind or (kind == "empty" and column.content == "number"):
+            return column.numbers()
+        if kind == "empty" or column.is_all_missing():
+            return missing_numbers(len(column))
+        raise ValueError(f"it holds {column.content} values, but held {kind} values at fit.")
+
+
+def read_training_table(X: Any, categorical_features: Any = "from_dtype") -> tuple[Schema, Table]:
+    """Read the table of a fit and record its schema.
+
+    Parameters
+    ----------
+    X : array-like, sparse matrix or data frame of shape (n_rows, n_columns)
+        The table. It is never modified.
+    categorical_features : array-like of str, int or bool, "from_dtype" or None
+        Further columns to treat as categorical. Text and categorical dtypes always are.
+
+    Returns
+    -------
+    schema : Schema
+    table : Table
+    """
+    source = open_table(X)
+    n_columns = source.shape[1]
+    labels = None if source.labels is None else tuple(map(str, source.labels))
+    names, numbering = (labels, None) if has_names(source.labels) else (None, labels)
+    if names:
+        refuse_duplicates(names, names)
+    is_default = isinstance(categorical_features, str) and categorical_features == "from_dtype"
+    if is_default or categorical_features is None:
+        categorical_features = ()
+    chosen = set(select(categorical_features, names, n_columns, "categorical_features").tolist())
+    kinds: list[Kind] = ["number"] * n_columns
+    levels: list[tuple[Level, ...]] = [()] * n_columns
+
+    def learn(j: int, column: Column) -> np.ndarray:
+        if column.content == "text" or column.is_categorical or j in chosen:
+            coder, codes = Coder.learn(column)
+            if coder.levels:
+                kinds[j], levels[j] = "category", coder.levels
+                return codes
+        elif not column.is_all_missing():
+            kinds[j] = column.content
+            return column.numbers()
+        kinds[j] = "empty"
+        return missing_numbers(len(column))
+
+    is_dense_frame = labels is not None and not issparse(source.matrix)
+    learned = range(n_columns) if is_dense_frame else sorted(chosen)
+    table = _assemble(source, None, learned, learn, names)
+    return Schema(names, tuple(kinds), tuple(levels), numbering), table
+
+
+def _assemble(
+    source: Source,
+    order: list[int] | None,
+    recoded: Sequence[int],
+    convert: Callable[[int, Column], np.ndarray],
+    names: tuple[str, ...] | None,
+) -> Table:
+    """Build a table, passing through `convert` at least the `recoded` columns."""
+    places = range(source.shape[1]) if order is None else order
+
+    def converted(columns: Iterable[int], read: Callable[[int], Column]) -> list[np.ndarray]:
+        result = []
+        for j in columns:
+            try:
+                result.append(convert(j, read(j)))
+            except (TypeError, ValueError, OverflowError) as error:
+                family = TypeError if isinstance(error, TypeError) else ValueError
+                raise family(f"Column {_label(names, j)!r} of X: {error}") from error
+        return result
+
+    matrix = source.matrix
+    if issparse(matrix):
+        values = sparse.canonical(matrix if order is None else matrix[:, order])
+        if recoded:
+            by_column = values.tocsc()
+            codes = converted(recoded, lambda j: sparse.stored_column(by_column, j))
+            values = sparse.with_columns(by_column, dict(zip(recoded, codes, strict=True)))
+    elif matrix is not None and not recoded:
+        values = for_core(matrix if order is None else matrix[:, order])
+    else:
+        read, series = source.read, source.series
+        values = tuple(converted(range(len(places)), lambda j: read(series(places[j]))))
+    return Table(source.shape[0], len(places), values)
+
+
+def _label(names: tuple[str, ...] | None, j: int) -> str:
+    return f"x{j}" if names is None else names[j]

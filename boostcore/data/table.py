@@ -1,0 +1,47 @@
+"""A table in the forms that the compiled core reads."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csc_array, csr_array
+
+CORE_DTYPES = frozenset(np.dtype(code) for code in "?bhilqBHILQfd")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Table:
+    """Rows whose columns are in the order and the coding of a `Schema`.
+
+    NaN is a missing number. A categorical column holds positions in its levels, and -1 where
+    the value is missing or unknown. The memory may be the user's own: never write to it.
+
+    Attributes
+    ----------
+    n_rows, n_columns : int
+        The shape. Neither is zero.
+    values : ndarray, tuple of ndarray, csr_array or csc_array
+        A 2-D array, one 1-D array per column, or a sparse matrix with sorted indices and no
+        duplicates. Dense arrays have any strides. All are aligned and have one of `CORE_DTYPES`.
+    """
+
+    n_rows: int
+    n_columns: int
+    values: np.ndarray | tuple[np.ndarray, ...] | csr_array | csc_array
+
+
+def for_core(numbers: np.ndarray) -> np.ndarray:
+    """Return real numbers in a form that the core reads, copying only if they are not."""
+    dtype = numbers.dtype
+    if dtype in CORE_DTYPES and numbers.flags.aligned:
+        return numbers
+    if dtype.kind == "c":
+        raise ValueError("Complex data not supported.")
+    if dtype.kind == "f":
+        return numbers.astype(np.float32 if dtype.itemsize <= 4 else np.float64)
+    return numbers.astype(dtype.newbyteorder("="))
+
+
+def code_dtype(n_levels: int) -> np.dtype[Any]:
+    """Return the narrowest signed dtype that holds every position among `n_levels`."""
+    return np.min_scalar_type(-max(n_levels, 1))
