@@ -68,22 +68,23 @@ def xgboost_settings(data: Dataset, params: Params) -> dict[str, Any]:
     """Also hessboost's. Both limit a leaf's hessian, so rows are converted at its first value."""
     objective: dict[str, Any] = {"objective": "reg:squarederror"}
     hessian = 1.0
+    # Their softmax hessian is twice the true one, which would halve every step.
+    scale = 2 if data.task == "multiclass" else 1
     if data.is_classification:
         shares = np.bincount(data.train.y) / len(data.train.y)
         hessian = float(np.mean(shares * (1 - shares)))
         objective = {"objective": "binary:logistic"}
         if data.task == "multiclass":
-            hessian *= 2
             objective = {"objective": "multi:softprob", "num_class": len(shares)}
     return objective | {
         "tree_method": "hist",
         "grow_policy": "lossguide",
         "max_depth": 0,
-        "learning_rate": params["learning_rate"],
+        "learning_rate": scale * params["learning_rate"],
         "max_leaves": params["max_leaf_nodes"],
         "max_bin": params["max_bins"],
-        "min_child_weight": params["min_samples_leaf"] * hessian,
-        "reg_lambda": params["l2_regularization"],
+        "min_child_weight": scale * hessian * params["min_samples_leaf"],
+        "reg_lambda": scale * params["l2_regularization"],
         "nthread": THREADS,
     }
 
