@@ -9,6 +9,8 @@ from boostcore.data.objects import read_objects
 from boostcore.data.seconds import array_seconds
 from boostcore.data.table import for_core
 
+_SAMPLE = 1024
+
 
 def as_array(data: Any, name: str) -> np.ndarray:
     """Convert to an array without losing a mask or turning numbers into text."""
@@ -39,7 +41,34 @@ def read_array(array: np.ndarray) -> Column:
         return Column("number", for_core(array))
     if array.dtype.kind in "mM":
         return Column(*array_seconds(array))
+    if array.dtype.kind in "SU" and len(array) > _SAMPLE:
+        return _read_strings(array)
     return read_objects(array.tolist())
+
+
+def parse_numbers(column: Column, *, unless_whole: bool) -> Column:
+    """Return the numbers that a text column spells, or the column itself if any text is none."""
+    texts = column.values.tolist()
+    if column.content != "text" or (
+        unless_whole and all(text is None or text.lstrip("-").isdecimal() for text in texts)
+    ):
+        return column
+    try:
+        return Column("number", np.array(texts, np.float64), codes=column.codes)
+    except ValueError:
+        return column
+
+
+def _read_strings(array: np.ndarray) -> Column:
+    """Search a sample's values first, so that only the rows with others become Python objects."""
+    common = np.unique(array[:: len(array) // _SAMPLE])
+    codes = np.searchsorted(common[:-1], array)
+    rare = np.flatnonzero(common.take(codes) != array)
+    column = read_objects([*common.tolist(), *array[rare].tolist()])
+    assert column.codes is not None
+    codes[rare] = column.codes[len(common) :]
+    column.codes = codes
+    return column
 
 
 def _read_masked(array: np.ndarray, mask: np.ndarray) -> Column:

@@ -6,6 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from boostcore.data.codes import example_rows
+
 Content = Literal["number", "datetime", "duration", "time", "text"]
 Level = str | int | float | bool
 
@@ -102,7 +104,7 @@ def from_dictionary(
     else:
         column = read_entries(None)
     if column.codes is not None:
-        codes = np.append(column.codes, -1).take(codes)
+        codes = np.append(column.codes, np.int8(-1)).take(codes)
     return Column(column.content, column.values, column.missing, codes, is_categorical=True)
 
 
@@ -120,11 +122,10 @@ def plain_number(number: float) -> int | float | None:
 
 def occurring(entries: list[Level | None], codes: np.ndarray) -> set[Level]:
     """Return the entries that some row refers to."""
-    used = np.zeros(len(entries) + 1, bool)
-    used[codes] = True
+    used = example_rows(codes, len(entries)) >= 0
     return {
         entry
-        for entry, is_used in zip(entries, used.tolist(), strict=False)
+        for entry, is_used in zip(entries, used.tolist(), strict=True)
         if is_used and entry is not None
     }
 

@@ -7,15 +7,17 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from narwhals.dependencies import get_pyarrow, is_pandas_dataframe, is_polars_dataframe
+from narwhals.dependencies import get_polars, get_pyarrow, is_pandas_dataframe, is_polars_dataframe
 from scipy import sparse
 
 from boostcore.data.arrays import as_array, read_array
 from boostcore.data.column import Column
 from boostcore.data.series import read_arrow, read_pandas, read_polars
 
-# A pandas frame of numbers this short is copied whole sooner than it is split into series.
+# A frame of numbers this short is copied whole sooner than it is split into series.
 _SHORT_FRAME = 256
+# pandas keeps its row labels under this name in Arrow and Parquet. They are no feature.
+_SAVED_INDEX = "__index_level_0__"
 
 
 @dataclass(slots=True, eq=False)
@@ -34,6 +36,8 @@ class Source:
         Reads such a column.
     matrix : ndarray, sparse matrix or None
         The whole table, if it is all numbers and can be had in one piece.
+    spells_numbers : bool
+        Whether this is a NumPy string array, which turns the numbers put into it into text.
     """
 
     shape: tuple[int, int]
@@ -41,6 +45,7 @@ class Source:
     series: Callable[[int], Any]
     read: Callable[[Any], Column] = read_array
     matrix: Any = None
+    spells_numbers: bool = False
 
 
 def open_table(X: Any) -> Source:
@@ -61,14 +66,25 @@ def open_frame(X: Any) -> Source | None:
     if is_pandas_dataframe(X):
         return _open_pandas(X)
     if is_polars_dataframe(X):
-        return Source(X.shape, X.columns, X.get_columns().__getitem__, read_polars)
+        return _open_polars(X.drop(_SAVED_INDEX) if _SAVED_INDEX in X else X)
     arrow = get_pyarrow()
     if arrow and isinstance(X, arrow.Table | arrow.RecordBatch):
+        X = X.drop_columns(_SAVED_INDEX) if X.schema.get_field_index(_SAVED_INDEX) >= 0 else X
         return Source(X.shape, X.schema.names, X.column, read_arrow)
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(f"A lazy {type(X).__name__} holds no rows yet; collect it first.")
     return open_frame(frame.to_arrow()) if isinstance(frame, nw.DataFrame) else None
+
+
+def _open_polars(frame: Any) -> Source:
+    polars = get_polars()
+    source = Source(frame.shape, frame.columns, frame.to_series, read_polars)
+    # The common type of any of these holds each of them as exactly as float64 does.
+    plain = {polars.Float64, polars.Float32, polars.Int64, polars.Int32}
+    if 0 < len(frame) <= _SHORT_FRAME and set(map(type, frame.dtypes)) <= plain:
+        source.matrix = frame.to_numpy()
+    return source
 
 
 def _open_pandas(frame: Any) -> Source:
@@ -118,4 +134,5 @@ def _open_matrix(X: Any) -> Source:
     source = Source(matrix.shape, None, lambda j: matrix[:, j])
     if matrix.dtype.kind in "biufc" and not np.ma.isMaskedArray(matrix):
         source.matrix = matrix
+    source.spells_numbers = matrix.dtype.kind in "SU"
     return source

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from boostcore.data.codes import recode
 from boostcore.data.column import Column, Level, occurring
 from boostcore.data.table import code_dtype
 
@@ -37,23 +38,21 @@ class Coder:
         """Return the coder for the values that occur in `column`, and the column's codes."""
         entries, codes = column.dictionary()
         coder = cls(ordered(occurring(entries, codes)))
-        return coder, coder._recode([coder._positions.get(entry, -1) for entry in entries], codes)
+        positions = [coder._positions.get(entry, -1) for entry in entries]
+        return coder, recode(codes, positions, coder._dtype)
 
     def encode(self, column: Column) -> np.ndarray:
         """Return each row's position among the levels: -1 if it is missing or unknown."""
         entries, codes = column.dictionary()
-        positions = list(map(self._positions.get, entries))
-        if None in positions:
+        unknown = -2
+        positions = [self._positions.get(entry, unknown) for entry in entries]
+        if unknown in positions:
             self._check_content(column)
             used = occurring(entries, codes)
-            positions = [
-                position if position is not None else self._respell(entry) if entry in used else -1
-                for position, entry in zip(positions, entries, strict=True)
-            ]
-        return self._recode(positions, codes)
-
-    def _recode(self, positions: list, codes: np.ndarray) -> np.ndarray:
-        return np.array([*positions, -1], self._dtype).take(codes)
+            for j, entry in enumerate(entries):
+                if positions[j] == unknown:
+                    positions[j] = self._respell(entry) if entry in used else -1
+        return recode(codes, positions, self._dtype)
 
     def _check_content(self, column: Column) -> None:
         """Refuse a column in which no value could ever match."""
@@ -72,11 +71,21 @@ class Coder:
         """Match 7 with "7": a CSV reader picks either, depending on the other rows of its file."""
         if isinstance(value, str):
             return self._positions.get(_spelt_number(value), -1)
-        matches = self._spelt_numbers.get(value, [-1])
+        matches = self._spelt_numbers.get(value)
+        if matches is None:
+            return self._match_rounded(value) if isinstance(value, float) else -1
         if len(matches) > 1:
             spellings = " or ".join(repr(self.levels[position]) for position in matches)
             raise ValueError(f"the number {value} could be the category {spellings}; pass text.")
         return matches[0]
+
+    def _match_rounded(self, value: float) -> int:
+        """Match 0.1 with the float32 nearest to it, whichever of them was fitted."""
+        return self._positions.get(_single(value), self._singles.get(value, -1))
+
+    @cached_property
+    def _singles(self) -> dict[float, int]:
+        return {_single(x): j for j, x in enumerate(self.levels) if isinstance(x, float)}
 
     @cached_property
     def _spelt_numbers(self) -> dict[Level, list[int]]:
@@ -97,3 +106,7 @@ def _spelt_number(text: str) -> Level | None:
             continue
         return number if number == number else None
     return _BOOLEANS.get(text.lower())
+
+
+def _single(number: float) -> float:
+    return float(np.float32(number))

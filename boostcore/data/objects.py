@@ -35,6 +35,12 @@ def read_objects(cells: list[Any]) -> Column:
     if set(map(type, positions)) <= _TEXT_TYPES and any(cell is not None for cell in positions):
         return from_texts(list(positions), codes)
     described = list(map(_describe, positions))
+    # Python calls the two readings of a clock that was put back equal, but they are an hour apart.
+    if any(content == "datetime" for content, _ in described):
+        for row in [row for row, cell in enumerate(cells) if getattr(cell, "fold", 0)]:
+            described[codes[row]] = _describe(cells[row].replace(fold=0))
+            codes[row] = len(described)
+            described.append(_describe(cells[row]))
     content = _common_content({content for content, value in described if value is not None})
     values = np.array([value for _, value in described], dtype=object)
     return Column(content, values, codes=codes, is_categorical=content == "text")

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from boostcore.data import sparse
+from boostcore.data.arrays import parse_numbers
 from boostcore.data.column import Column, Level, missing_numbers
 from boostcore.data.containers import Source, open_table
 from boostcore.data.levels import Coder
@@ -73,8 +74,13 @@ class Schema:
             if is_usable and n_rows and n_columns == self.n_columns:
                 return Table(n_rows, n_columns, X)
         source = open_table(X)
-        order = self._locate(source)
-        return _assemble(source, order, self._recoded, self._convert, self.names)
+
+        def convert(j: int, column: Column) -> np.ndarray:
+            if source.spells_numbers and self.kinds[j] == "number":
+                column = parse_numbers(column, unless_whole=False)
+            return self._convert(j, column)
+
+        return _assemble(source, self._locate(source), self._recoded, convert, self.names)
 
     @cached_property
     def _recoded(self) -> list[int]:
@@ -142,6 +148,8 @@ def read_training_table(X: Any, categorical_features: Any = "from_dtype") -> tup
     levels: list[tuple[Level, ...]] = [()] * n_columns
 
     def learn(j: int, column: Column) -> np.ndarray:
+        if source.spells_numbers and j not in chosen:
+            column = parse_numbers(column, unless_whole=True)
         if column.content == "text" or column.is_categorical or j in chosen:
             coder, codes = Coder.learn(column)
             if coder.levels:

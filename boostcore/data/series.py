@@ -11,7 +11,15 @@ import numpy as np
 from narwhals.dependencies import get_pandas, get_polars, get_pyarrow, is_polars_series
 
 from boostcore.data.arrays import read_array
-from boostcore.data.column import FEW_ROWS, Column, from_dictionary, from_texts, missing_numbers
+from boostcore.data.codes import example_rows
+from boostcore.data.column import (
+    FEW_ROWS,
+    Column,
+    distinct,
+    from_dictionary,
+    from_texts,
+    missing_numbers,
+)
 from boostcore.data.objects import read_objects
 from boostcore.data.seconds import array_seconds
 
@@ -92,15 +100,18 @@ def _read_polars_text(series: Any) -> Column:
     if series.dtype == polars.String:
         # Categories of our own leave the process-wide ones as the user made them.
         series = series.cast(polars.Categorical(polars.Categories.random()))
-    entries = series.unique().drop_nulls()
-    numbers = entries.to_physical().to_numpy()
-    gap = int(numbers.max(initial=0)) + 1
-    positions = np.full(gap + 1, -1, np.int32)
-    positions[numbers] = np.arange(len(numbers))
+    if series.null_count() == len(series):
+        return Column("number", missing_numbers(len(series)))
+    # Categories may be shared with other columns, so a column's own are read from its rows.
     physical = series.to_physical()
     if series.null_count():
-        physical = physical.cast(polars.UInt32).fill_null(gap)
-    return from_texts(entries.to_list(), positions.take(physical.to_numpy()))
+        physical = physical.cast(polars.UInt32).fill_null(physical.max() + 1)
+    numbers, codes = distinct(physical.to_numpy())
+    rows = example_rows(codes, len(numbers))
+    used = np.flatnonzero(rows >= 0)
+    texts = np.full(len(rows), None)
+    texts[used] = series.gather(rows[used]).to_list()
+    return from_texts(texts, codes)
 
 
 def read_arrow(array: Any) -> Column:

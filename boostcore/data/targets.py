@@ -12,9 +12,11 @@ from scipy.sparse import issparse
 from sklearn.exceptions import DataConversionWarning
 
 from boostcore.data.arrays import as_array
+from boostcore.data.codes import example_rows, recode
 from boostcore.data.column import Column, Level, occurring
 from boostcore.data.containers import open_frame
 from boostcore.data.series import is_series, read_series
+from boostcore.data.table import code_dtype
 
 
 def read_targets(y: Any, n_rows: int, *, several: bool = False, name: str = "y") -> np.ndarray:
@@ -47,6 +49,10 @@ def read_labels(y: Any, n_rows: int, *, several: bool = False) -> tuple[Any, np.
     """
     vectors, is_2d = _vectors(y, n_rows, "y", several)
     classes, codes = zip(*map(_learn_classes, vectors), strict=True)
+    if isinstance(y, list | tuple):  # the dtype that NumPy would have given the list
+        classes = tuple(
+            np.array(labels.tolist()) if labels.dtype == object else labels for labels in classes
+        )
     return (list(classes), np.column_stack(codes)) if is_2d else (classes[0], codes[0])
 
 
@@ -145,10 +151,7 @@ def _refuse_continuous(column: Column) -> None:
 
 def _originals(vector: Any, codes: np.ndarray, n_classes: int) -> np.ndarray:
     """Fetch one row of each class, so that the labels are the user's own objects."""
-    rows = np.full(n_classes, -1)
-    for stop in (min(4096, len(codes)), len(codes)):
-        if rows.min() < 0:
-            rows[codes[:stop]] = np.arange(stop)
+    rows = example_rows(codes, n_classes)
     return np.asarray(vector.gather(rows) if hasattr(vector, "gather") else vector.take(rows))
 
 
@@ -156,11 +159,11 @@ def _encode(
     entries: list[Level | None], rows: np.ndarray, labels: list[Any], name: str
 ) -> np.ndarray:
     positions = {label: position for position, label in enumerate(labels)}
-    codes = np.array([*(positions.get(entry, -1) for entry in entries), -1], np.int32).take(rows)
+    codes = recode(rows, [positions.get(entry, -1) for entry in entries], code_dtype(len(labels)))
     if codes.min() < 0:
         row = codes.argmin()
         label = [*entries, None][rows[row]]
         if label is None:
             raise ValueError(f"Input {name} contains NaN or a missing label, first in row {row}.")
         raise ValueError(f"{name} holds the label {label!r}, which is not among the classes of y.")
-    return codes
+    return codes.astype(np.int32, copy=False)
