@@ -1,87 +1,158 @@
-"""Routing rows through stored trees."""
+"""What the ways of applying trees share: tasks of rows, and turning leaves into results."""
 
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport uint32_t
 
-from boostcore._columns cimport Columns
-from boostcore._memory cimport Arena
-from boostcore._nodes cimport CATEGORICAL, FEATURE_MASK, MISSING_LEFT, StoredSplit
-from boostcore._team cimport Team
+from boostcore._simd cimport LANES, VECTOR_BITS, Reals
 
 cdef enum:
-    BLOCK = 64
+    GROUP = 8  # Trees that are added to a score while it is in a register.
 
 
-cdef inline bint is_listed(const int32_t* listing, double level) noexcept nogil:
-    cdef int32_t half, count = listing[0]
-    listing += 1
-    while count > 1:
-        half = count // 2
-        listing += half if listing[half] <= level else 0
-        count -= half
-    return count == 1 and listing[0] == level
+cdef int process_task(void* job, Py_ssize_t index, int worker) except -1 nogil:
+    cdef Py_ssize_t start = index * (<RowJob>job).rows_per_task
+    cdef Py_ssize_t count = min((<RowJob>job).rows_per_task, (<RowJob>job).rows.n_rows - start)
+    return (<RowJob>job).process(start, count, worker)
 
 
-cdef class Walk:
-    cdef const StoredSplit[::1] splits
-    cdef const int64_t[::1] tree_starts
-    cdef const int32_t[::1] tree_outputs, levels
-    cdef const uint32_t[::1] leaf_values
-    cdef const double[:, ::1] values
-    cdef double[:, ::1] scores
-    cdef int32_t[:, ::1] leaves
-    cdef Columns columns
-    cdef double* blocks
-    cdef Py_ssize_t first_tree, end_tree
+cdef class RowJob:
+    """One call's work on the rows of a table, each independent of the others."""
 
-    cdef inline int64_t find_leaf(self, Py_ssize_t tree, const double* row) noexcept nogil:
-        cdef int64_t index = self.tree_starts[tree], leaf = 0
-        cdef int64_t size = self.tree_starts[tree + 1] - index
-        cdef StoredSplit split
-        cdef double value
-        cdef bint left
-        while size:
-            split = self.splits[index]
-            value = row[(split.feature_and_flags & FEATURE_MASK) * BLOCK]
-            left = split.feature_and_flags & MISSING_LEFT != 0
-            if split.feature_and_flags & CATEGORICAL:
-                left ^= is_listed(&self.levels[<int64_t>split.threshold], value)
-            elif value == value:
-                left = value <= split.threshold
-            index += 1 if left else 1 + split.left_splits
-            leaf += 0 if left else 1 + split.left_splits
-            size = split.left_splits if left else size - 1 - split.left_splits
-        return leaf
+    def __init__(self, StoredTrees trees not None, Rows rows not None):
+        if rows.n_columns != trees.n_features:
+            raise ValueError(
+                f"The table has {rows.n_columns} columns, and the trees {trees.n_features}."
+            )
+        self.trees, self.rows, self.arena = trees, rows, Arena()
 
-    cdef int block(self, Py_ssize_t start, int worker) except -1 nogil:
-        cdef Py_ssize_t count = min(BLOCK, self.columns.n_rows - start), i, k, tree, leaf
-        cdef double* block = self.blocks + worker * BLOCK * self.columns.n_columns
-        for k in range(self.columns.n_columns):
-            self.columns.read(k, start, count, block + k * BLOCK)
-        for tree in range(self.first_tree, self.end_tree):
+    def run(self, Team team not None):
+        cdef int worker
+        self.members = [team.member(worker) for worker in range(team.size)]
+        self.member_of = <void**>self.arena.take(team.size, sizeof(void*))
+        for worker in range(team.size):
+            self.member_of[worker] = <void*>self.members[worker]
+        self.prepare(team.size)
+        with nogil:
+            team.run(
+                process_task,
+                <void*>self,
+                (self.rows.n_rows + self.rows_per_task - 1) // self.rows_per_task,
+            )
+
+    cdef int prepare(self, int n_workers) except -1:
+        """Set `rows_per_task`, and take the workers' scratch space."""
+        raise NotImplementedError
+
+    cdef int process(self, Py_ssize_t start, Py_ssize_t count, int worker) except -1 nogil:
+        raise NotImplementedError
+
+    cdef int check_interrupt(self, int worker) except -1 nogil:
+        return (<Team>self.member_of[worker]).check_interrupt()
+
+
+cdef class Routing(RowJob):
+    """Finds leaves. An int32 `result` receives them, and a float64 one the sum of their values."""
+
+    def __init__(self, trees, rows, result, bint starts_from_base=True):
+        cdef double[:, ::1] scores
+        cdef int32_t[:, ::1] leaves
+        RowJob.__init__(self, trees, rows)
+        self.result, self.starts_from_base = result, starts_from_base
+        if result.itemsize == sizeof(double):
+            scores = result
+            self.output.scores = &scores[0, 0]
+        else:
+            leaves = result
+            self.output.leaves = &leaves[0, 0]
+
+    cdef Output begin(self, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
+        cdef Py_ssize_t i, k, n_outputs = self.trees.n_outputs
+        if self.output.scores == NULL:
+            return Output(NULL, self.output.leaves + start * self.trees.n_trees)
+        cdef double* scores = self.output.scores + start * n_outputs
+        for k in range(n_outputs if self.starts_from_base else 0):
             for i in range(count):
-                leaf = self.find_leaf(tree, block + i)
-                if self.leaves is not None:
-                    self.leaves[start + i, tree - self.first_tree] = leaf
-                    continue
-                leaf = self.leaf_values[self.tree_starts[tree] + tree + leaf]
-                for k in range(self.values.shape[1]):
-                    self.scores[start + i, self.tree_outputs[tree] + k] += self.values[leaf, k]
-        return 0
+                scores[i * n_outputs + k] = self.trees.base[k]
+        return Output(scores, NULL)
 
 
-cdef int walk_block(void* walk, Py_ssize_t index, int worker) except -1 nogil:
-    return (<Walk>walk).block(index * BLOCK, worker)
+cdef inline void add_trees(
+    StoredTrees trees, const int32_t* order, int n_trees, Py_ssize_t width, bint shares_values,
+    const leaf_number* leaves, Py_ssize_t stride, Py_ssize_t n_rows, double* scores,
+) noexcept nogil:
+    """Add trees that have the same outputs. Callers pass constants, to specialise the loops."""
+    cdef const double* values[GROUP]
+    cdef const uint32_t* value_rows[GROUP]
+    cdef const double* reached[GROUP]
+    cdef Py_ssize_t i, k, t, leaf, n_outputs = trees.n_outputs
+    cdef Reals sums
+    cdef double total
+    for t in range(n_trees):
+        leaf = trees.starts[order[t]] + order[t]
+        values[t] = trees.values + (0 if shares_values else leaf * width)
+        value_rows[t] = trees.leaf_values + leaf if shares_values else NULL
+    scores += trees.outputs[order[0]]
+    for i in range(n_rows):
+        for t in range(n_trees):
+            leaf = leaves[t * stride + i]
+            reached[t] = values[t] + width * (value_rows[t][leaf] if shares_values else leaf)
+        for k in range(width // LANES):
+            sums = (<Reals*>scores)[k]
+            for t in range(n_trees):
+                sums = sums + (<const Reals*>reached[t])[k]
+            (<Reals*>scores)[k] = sums
+        for k in range(width - width % LANES, width):
+            total = scores[k]
+            for t in range(n_trees):
+                total += reached[t][k]
+            scores[k] = total
+        scores += n_outputs
 
 
-def walk_trees(ensemble, trees, Columns columns, scores, leaves, Team team):
-    """Add the leaf values of a range of trees to `scores`, or write their `leaves`."""
-    cdef Walk walk = Walk()
-    cdef Arena arena = Arena()
-    walk.splits, walk.levels = ensemble.splits, ensemble.levels
-    walk.tree_starts, walk.tree_outputs = ensemble.tree_starts, ensemble.tree_outputs
-    walk.values, walk.leaf_values = ensemble.values, ensemble.leaf_values
-    walk.columns, walk.scores, walk.leaves = columns, scores, leaves
-    walk.first_tree, walk.end_tree = trees.start, trees.stop
-    walk.blocks = <double*>arena.take(team.size * BLOCK * columns.n_columns, sizeof(double))
-    with nogil:
-        team.run(walk_block, <void*>walk, (columns.n_rows + BLOCK - 1) // BLOCK)
+cdef inline void add_trees_of_any_width(
+    StoredTrees trees, const int32_t* order, int n_trees,
+    const leaf_number* leaves, Py_ssize_t stride, Py_ssize_t n_rows, double* scores,
+) noexcept nogil:
+    if trees.leaf_values != NULL:
+        add_trees(trees, order, n_trees, trees.width, True, leaves, stride, n_rows, scores)
+    elif trees.width > 1:
+        add_trees(trees, order, n_trees, trees.width, False, leaves, stride, n_rows, scores)
+    else:
+        add_trees(trees, order, n_trees, 1, False, leaves, stride, n_rows, scores)
+
+
+cdef inline bint is_group(const int32_t* outputs, const int32_t* order) noexcept nogil:
+    cdef int t
+    for t in range(1, GROUP):
+        if outputs[order[t]] != outputs[order[0]]:
+            return False
+    return True
+
+
+cdef void collect(
+    StoredTrees trees, const int32_t* order, Py_ssize_t n_trees,
+    const leaf_number* leaves, Py_ssize_t stride, Py_ssize_t n_rows, Output output,
+) noexcept nogil:
+    """Record that row `i` reached `leaves[t * stride + i]` in tree `order[t]`.
+
+    Every score of every route is summed here, one tree after another, so all have the same bits.
+    """
+    cdef Py_ssize_t i, t = 0
+    if leaf_number is uint8_t:
+        # Always so, and as a constant it frees a register for each tree of a group.
+        stride = VECTOR_BITS
+    if output.leaves != NULL:
+        for i in range(n_rows):
+            for t in range(n_trees):
+                output.leaves[i * trees.n_trees + order[t]] = leaves[t * stride + i]
+        return
+    while t < n_trees:
+        if t + GROUP <= n_trees and is_group(trees.outputs, order + t):
+            add_trees_of_any_width(
+                trees, order + t, GROUP, leaves + t * stride, stride, n_rows, output.scores
+            )
+            t += GROUP
+        else:
+            add_trees_of_any_width(
+                trees, order + t, 1, leaves + t * stride, stride, n_rows, output.scores
+            )
+            t += 1

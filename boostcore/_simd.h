@@ -35,4 +35,19 @@ static inline uint32_t load_four_bytes(const uint8_t *address) {
     return word;
 }
 
+/* One register of the instruction set. C's operators act on every lane, and spread a scalar. */
+#ifndef VECTOR_BYTES
+#if defined(__AVX512F__)
+#define VECTOR_BYTES 64
+#elif defined(__AVX2__)
+#define VECTOR_BYTES 32
+#else
+#define VECTOR_BYTES 16
+#endif
+#endif
+typedef uint64_t Bits __attribute__((vector_size(VECTOR_BYTES), aligned(8)));
+typedef double Reals __attribute__((vector_size(VECTOR_BYTES), aligned(8)));
+#define NO_BITS ((Bits){0})
+#define ZEROS ((Reals){0})
+
 #endif

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 
 cdef extern from "_simd.h" nogil:
@@ -10,3 +10,13 @@ cdef extern from "_simd.h" nogil:
     int64_t double_bits(double value)
     double bits_double(int64_t bits)
     uint32_t load_four_bytes(const uint8_t* address)
+
+    # Vectors are declared as their lanes' type, so that Cython passes their operators on to C.
+    ctypedef uint64_t Bits
+    ctypedef double Reals
+    const Bits NO_BITS
+    const Reals ZEROS
+    enum:
+        VECTOR_BYTES
+        VECTOR_BITS "(8 * VECTOR_BYTES)"
+        LANES "(VECTOR_BYTES / 8)"

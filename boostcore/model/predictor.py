@@ -1,51 +1,84 @@
 """Raw scores and leaves of an ensemble for the rows of a table."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 
-from boostcore._columns import Columns
-from boostcore._predict import walk_trees
+from boostcore._predict import RowJob
+from boostcore._rows import Rows
+from boostcore._sieve import MOST_SIEVE_LEAVES, Sieve, SievePlan
+from boostcore._stored import StoredTrees
 from boostcore._team import run_with_team
+from boostcore._walk import Walk, score_row
 from boostcore.data.table import Table
+from boostcore.model.conditions import plan_conditions
 from boostcore.model.ensemble import Ensemble
 from boostcore.threads import count_threads
 
+# Work is counted in steps of one row down one split, which take a nanosecond or two.
+_STEPS_PER_THREAD = 100_000
+
+
+def run_job(job: RowJob, steps: float, n_jobs: int | None) -> None:
+    """Run a job on as many threads as its work repays."""
+    n_threads = int(steps // _STEPS_PER_THREAD)
+    run_with_team(min(n_threads, count_threads(n_jobs)) if n_threads > 1 else 1, job.run)
+
 
 class Predictor:
-    """Routes rows through one ensemble. Safe to call from several threads at once."""
+    """Routes rows through one ensemble. Safe to call from several threads at once.
+
+    What is prepared on first use never changes afterwards, so threads that race to prepare it
+    only repeat each other's work.
+    """
 
     def __init__(self, ensemble: Ensemble) -> None:
         self.ensemble = ensemble
 
+    def __reduce__(self) -> tuple[type, tuple[Ensemble]]:
+        return type(self), (self.ensemble,)
+
+    @cached_property
+    def trees(self) -> StoredTrees:
+        """The ensemble as the kernels read it."""
+        return StoredTrees(self.ensemble)
+
+    @cached_property
+    def _sieve_plan(self) -> SievePlan | None:
+        if self.trees.most_leaves > MOST_SIEVE_LEAVES:
+            return None
+        slots = plan_conditions(self.ensemble)
+        return SievePlan(self.trees, *slots) if slots else None
+
     def scores(self, table: Table, n_jobs: int | None) -> np.ndarray:
         """Return the raw scores, one column per output."""
-        return next(self.staged_scores(table, self.ensemble.n_trees, n_jobs))
+        if table.n_rows == 1 and isinstance(table.values, (np.ndarray, tuple)):
+            return score_row(self.trees, table.values)
+        return self._route(table, np.empty((table.n_rows, self.trees.n_outputs)), n_jobs)
+
+    def leaves(self, table: Table, n_jobs: int | None) -> np.ndarray:
+        """Return each row's leaf in each tree, counted from that tree's left."""
+        return self._route(table, np.empty((table.n_rows, self.trees.n_trees), np.int32), n_jobs)
 
     def staged_scores(
         self, table: Table, trees_per_stage: int, n_jobs: int | None
     ) -> Iterator[np.ndarray]:
         """Yield the raw scores after each further `trees_per_stage` trees."""
-        scores = np.tile(self.ensemble.base, (table.n_rows, 1))
-        for first in range(0, self.ensemble.n_trees, trees_per_stage):
-            self._walk(table, range(first, first + trees_per_stage), scores, None, n_jobs)
+        trees, rows = self.trees, Rows(table.values, table.n_rows)
+        scores = np.empty((table.n_rows, trees.n_outputs))
+        steps = table.n_rows * trees.steps_per_row * trees_per_stage / max(trees.n_trees, 1)
+        for first in range(0, trees.n_trees, trees_per_stage):
+            run_job(Walk(trees, rows, scores, range(first, first + trees_per_stage)), steps, n_jobs)
             yield scores.copy()
 
-    def leaves(self, table: Table, n_jobs: int | None) -> np.ndarray:
-        """Return each row's leaf in each tree, counted from that tree's left."""
-        leaves = np.empty((table.n_rows, self.ensemble.n_trees), dtype=np.int32)
-        self._walk(table, range(self.ensemble.n_trees), None, leaves, n_jobs)
-        return leaves
-
-    def _walk(
-        self,
-        table: Table,
-        trees: range,
-        scores: np.ndarray | None,
-        leaves: np.ndarray | None,
-        n_jobs: int | None,
-    ) -> None:
-        columns = Columns(table.values, table.n_rows)
-        walk = partial(walk_trees, self.ensemble, trees, columns, scores, leaves)
-        run_with_team(count_threads(n_jobs), walk)
+    def _route(self, table: Table, result: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        trees, rows = self.trees, Rows(table.values, table.n_rows)
+        walk_steps = table.n_rows * trees.steps_per_row
+        # The sieve visits every split however few the rows are, and then spends little on each.
+        sieve_steps = len(self.ensemble.splits) + table.n_rows * (trees.n_trees + table.n_columns)
+        if walk_steps > len(self.ensemble.splits) and (plan := self._sieve_plan):
+            run_job(Sieve(trees, rows, result, plan), sieve_steps, n_jobs)
+        else:
+            run_job(Walk(trees, rows, result, range(trees.n_trees)), walk_steps, n_jobs)
+        return result

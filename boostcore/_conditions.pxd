@@ -1,0 +1,42 @@
+from libc.stdint cimport int32_t, uint32_t, uint64_t
+
+from boostcore._memory cimport Arena
+from boostcore._rows cimport Rows
+from boostcore._simd cimport Bits
+
+
+# Slot `first_slot + k` holds the rows above k thresholds, and the one after the last the missing.
+cdef struct Numeric:
+    Py_ssize_t feature, first_slot, n_thresholds
+    const double* thresholds
+    # A grid over the values. Each cell tells the rank at its start, and `reach` halved down to 1
+    # gives the steps of a search that covers the fullest cell.
+    const uint32_t* ranks
+    uint32_t reach, half_cells, rank_of_zero
+    double centre, inverse_spread
+
+
+# Slot `first_slot + k` holds the rows whose level is in the k-th listing.
+cdef struct Categorical:
+    Py_ssize_t feature, first_slot, n_levels, n_words, n_entries
+    const uint32_t* entry_of_level  # Entry 0 is for the levels that no listing has.
+    const uint64_t* listed  # Word by entry: a bit for each of 64 listings.
+
+
+cdef class Conditions:
+    cdef readonly Py_ssize_t n_slots, n_numeric, n_categorical
+    cdef Numeric* numeric
+    cdef Categorical* categorical
+    cdef int32_t* place_of_feature  # 1 + its place in `numeric`, -1 - that in `categorical`, or 0.
+    cdef Arena arena
+
+    cdef Py_ssize_t scratch_vectors(self) noexcept nogil
+    cdef void evaluate(
+        self, Rows rows, Py_ssize_t start, Py_ssize_t count, Bits* slots
+    ) noexcept nogil
+    cdef void _mark_dense(
+        self, Rows rows, Py_ssize_t start, Py_ssize_t count, Bits* slots, uint32_t* entries
+    ) noexcept nogil
+    cdef void _mark_sparse(
+        self, Rows rows, Py_ssize_t start, Py_ssize_t count, Bits* slots, uint32_t* entries
+    ) noexcept nogil

@@ -1,0 +1,11 @@
+from typing import Any
+
+class StoredTrees:
+    ensemble: Any
+    n_trees: int
+    n_features: int
+    n_outputs: int
+    width: int
+    most_leaves: int
+    steps_per_row: float
+    def __init__(self, ensemble: Any) -> None: ...

@@ -1,0 +1,51 @@
+"""An ensemble's arrays as the kernels read them."""
+
+cimport cython
+from libc.math cimport log2
+from libc.stdint cimport uint8_t, uintptr_t
+
+from boostcore._nodes cimport FEATURE_MASK
+
+import numpy as np
+
+
+@cython.final
+cdef class StoredTrees:
+    """Points into an `Ensemble`, and adds only a few numbers per tree and per feature."""
+
+    def __cinit__(self, ensemble):
+        cdef Py_ssize_t i, n_leaves
+        cdef uint8_t[::1] is_used = np.zeros(len(ensemble.n_levels), np.uint8)
+        self.ensemble, self.arrays = ensemble, []
+        self.n_trees, self.n_features = ensemble.n_trees, len(ensemble.n_levels)
+        self.n_outputs, self.width = len(ensemble.base), ensemble.values.shape[1]
+        self.splits = <const StoredSplit*>self.hold(ensemble.splits, None)
+        self.starts = <const int64_t*>self.hold(ensemble.tree_starts, np.int64)
+        self.outputs = <const int32_t*>self.hold(ensemble.tree_outputs, np.int32)
+        self.levels = <const int32_t*>self.hold(ensemble.levels, np.int32)
+        self.base = <const double*>self.hold(ensemble.base, np.float64)
+        self.values = <const double*>self.hold(ensemble.values, np.float64)
+        if not is_identity(ensemble.leaf_values):
+            self.leaf_values = <const uint32_t*>self.hold(ensemble.leaf_values, np.uint32)
+        self.in_order = np.arange(self.n_trees, dtype=np.int32)
+        for i in range(self.starts[self.n_trees]):
+            is_used[self.splits[i].feature_and_flags & FEATURE_MASK] = True
+            self.has_categories |= self.splits[i].feature_and_flags & CATEGORICAL != 0
+        self.used_features = np.flatnonzero(is_used).astype(np.int32)
+        for i in range(self.n_trees):
+            n_leaves = self.starts[i + 1] - self.starts[i] + 1
+            self.most_leaves = max(self.most_leaves, n_leaves)
+            self.steps_per_row += 1 + log2(n_leaves)
+
+    cdef const void* hold(self, array, dtype) except? NULL:
+        array = np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"])
+        self.arrays.append(array)
+        return <const void*><uintptr_t>array.ctypes.data
+
+
+cdef bint is_identity(const uint32_t[::1] numbers) noexcept:
+    cdef Py_ssize_t i
+    for i in range(numbers.shape[0]):
+        if numbers[i] != i:
+            return False
+    return True

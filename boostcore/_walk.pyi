@@ -1,0 +1,12 @@
+import numpy as np
+
+from boostcore._predict import Routing
+from boostcore._rows import Rows
+from boostcore._stored import StoredTrees
+
+class Walk(Routing):
+    def __init__(
+        self, trees: StoredTrees, rows: Rows, result: np.ndarray, chosen: range
+    ) -> None: ...
+
+def score_row(trees: StoredTrees, values: np.ndarray | tuple[np.ndarray, ...]) -> np.ndarray: ...
