@@ -14,7 +14,11 @@ import pandas as pd
 from bench.datasets import Dataset
 from bench.spec import THREADS, Contender, Params, Trial
 
-QUANTISED = {"use_quantized_grad": True, "num_grad_quant_bins": 16, "quant_train_renew_leaf": True}
+QUANTISED: Params = {
+    "use_quantized_grad": True,
+    "num_grad_quant_bins": 16,
+    "quant_train_renew_leaf": True,
+}
 SKLEARN_MAX_LEVELS = 255
 
 
@@ -212,7 +216,7 @@ PEERS = [
         Contender(
             f"lightgbm{variant}-{layout}",
             "lightgbm",
-            partial(prepare_lightgbm, **options, **{f"force_{layout}_wise": True}),
+            partial(prepare_lightgbm, **{**options, f"force_{layout}_wise": True}),
         )
         for variant, options in [("", {}), ("-quantised", QUANTISED)]
         for layout in ["row", "col"]

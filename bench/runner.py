@@ -62,7 +62,7 @@ def _worth_repeating(outcome: Outcome) -> list[Contender]:
 
 def _run_contender(suite: str, job: Job, contender: Contender, data_path: Path) -> Result:
     result_path = data_path.with_name("result")
-    arguments = [suite, job.name, contender.name, data_path, result_path]
+    arguments = [suite, job.name, contender.name, str(data_path), str(result_path)]
     threads = dict.fromkeys(["OMP_NUM_THREADS", "RAYON_NUM_THREADS"], str(THREADS))
     with subprocess.Popen(
         [sys.executable, "-m", "bench.worker", *arguments],
