@@ -5,4 +5,10 @@ from boostcore import isa
 # Compiled modules are found in the folder of the chosen instruction set.
 __path__.insert(0, str(isa.BUILDS / isa.ACTIVE))
 
+from boostcore.estimators.boosting import GradientBoostingClassifier, GradientBoostingRegressor
+
+__all__ = [
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
+]
 __version__ = "0.1.0"

@@ -22,3 +22,9 @@ cdef struct Rule:
 cdef Py_ssize_t partition(
     const Rule* rule, Entry* entries, Py_ssize_t count, Entry row_mask, Entry* spare
 ) noexcept nogil
+
+
+cdef inline uint32_t code_at(const void* codes, int code_size, Py_ssize_t index) noexcept nogil:
+    if code_size == 1:
+        return (<const uint8_t*>codes)[index]
+    return (<const uint16_t*>codes)[index] if code_size == 2 else (<const uint32_t*>codes)[index]

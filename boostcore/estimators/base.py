@@ -26,6 +26,10 @@ class TreeEstimator(BaseEstimator):
     _schema: Schema
     _predictor: Predictor
 
+    def _hold_parameters(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's `locals()` unchanged, as scikit-learn requires."""
+        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+
     def _keep(self, schema: Schema, ensemble: Ensemble, **attributes: Any) -> None:
         """Replace the fitted state. Call this last, so that a failed fit changes nothing."""
         attributes |= {
@@ -61,5 +65,4 @@ class TreeEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        tags.input_tags.string = True
         return tags

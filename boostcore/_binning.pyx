@@ -1,0 +1,170 @@
+"""Values to bins, and bins to the row-major form that histograms read."""
+
+from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t
+from libc.string cimport memset
+
+from boostcore._columns cimport Columns
+from boostcore._memory cimport Arena, address_of
+from boostcore._partition cimport code_t
+from boostcore._team cimport Team
+
+import numpy as np
+
+cdef enum:
+    BLOCK = 256
+    ROWS_PER_TASK = 16 * BLOCK
+    # Searches that run side by side, so that each hides the others' loads.
+    SEARCHES = 8
+
+
+cdef struct Target:
+    const double* edges  # NULL for a categorical column
+    Py_ssize_t n_bins
+    void* codes
+    int code_size
+
+
+cdef inline void search(
+    const double* values, Py_ssize_t count, const double* edges, Py_ssize_t n_bins, int32_t* bins
+) noexcept nogil:
+    cdef Py_ssize_t found[SEARCHES]
+    cdef Py_ssize_t start, j, half, left
+    for start from 0 <= start < count by SEARCHES:
+        for j in range(SEARCHES):
+            found[j] = 0
+        left = n_bins
+        while left > 1:
+            half = left >> 1
+            for j in range(SEARCHES):
+                found[j] += half & -<Py_ssize_t>(values[start + j] > edges[found[j] + half - 1])
+            left -= half
+        for j in range(SEARCHES):
+            bins[start + j] = found[j] if values[start + j] == values[start + j] else n_bins
+
+
+cdef inline void store(const int32_t* bins, Py_ssize_t count, code_t* codes) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        codes[i] = bins[i]
+
+
+cdef void bin_block(
+    const double* values, Py_ssize_t count, const Target* target, Py_ssize_t start
+) noexcept nogil:
+    cdef int32_t bins[BLOCK]
+    cdef int32_t missing = target.n_bins
+    cdef Py_ssize_t i
+    if target.edges != NULL:
+        search(values, count, target.edges, target.n_bins, bins)
+    else:
+        for i in range(count):
+            bins[i] = <int32_t>(values[i] if values[i] >= 0 else missing)
+    if target.code_size == 1:
+        store(bins, count, <uint8_t*>target.codes + start)
+    elif target.code_size == 2:
+        store(bins, count, <uint16_t*>target.codes + start)
+    else:
+        store(bins, count, <uint32_t*>target.codes + start)
+
+
+cdef struct BinningJob:
+    void* columns
+    Target* targets
+
+
+cdef int bin_rows(void* context, Py_ssize_t index, int worker) except -1 nogil:
+    cdef BinningJob* job = <BinningJob*>context
+    cdef double values[BLOCK]
+    cdef Py_ssize_t column, start, count, first = index * ROWS_PER_TASK
+    cdef Py_ssize_t end = min(first + ROWS_PER_TASK, (<Columns>job.columns).n_rows)
+    memset(values, 0, sizeof(values))
+    for start from first <= start < end by BLOCK:
+        count = min(<Py_ssize_t>BLOCK, end - start)
+        for column in range((<Columns>job.columns).n_columns):
+            (<Columns>job.columns).read(column, start, count, values)
+            bin_block(values, count, &job.targets[column], start)
+    return 0
+
+
+def assign_bins(Columns columns, edges, n_bins, codes, Team team):
+    """Write each column's bins into its array in `codes`. Missing values get `n_bins`.
+
+    A column whose `edges` are None already holds level codes.
+    """
+    cdef Arena arena = Arena()
+    cdef Target* targets = <Target*>arena.take(columns.n_columns, sizeof(Target))
+    cdef BinningJob job = BinningJob(<void*>columns, targets)
+    for column in range(columns.n_columns):
+        targets[column].edges = <const double*>address_of(edges[column])
+        targets[column].n_bins = n_bins[column]
+        targets[column].codes = address_of(codes[column])
+        targets[column].code_size = codes[column].itemsize
+    with nogil:
+        team.run(bin_rows, &job, (columns.n_rows + ROWS_PER_TASK - 1) // ROWS_PER_TASK)
+
+
+def join_codes(const uint8_t[::1] first, const uint8_t[::1] second, Py_ssize_t most_pairs):
+    """Number the pairs that occur in two columns of bytes.
+
+    Returns each row's pair number and each pair's two codes, or None if there are too many.
+    """
+    cdef int16_t[::1] numbers = np.full(1 << 16, -1, dtype=np.int16)
+    joint, pairs = np.empty(first.shape[0], dtype=np.uint8), np.empty((256, 2), dtype=np.uint8)
+    cdef uint8_t[::1] joint_view = joint
+    cdef uint8_t[:, ::1] pairs_view = pairs
+    cdef Py_ssize_t row, pair, n_pairs = 0
+    for row in range(first.shape[0]):
+        pair = second[row] << 8 | first[row]
+        if numbers[pair] < 0:
+            if n_pairs == most_pairs:
+                return None
+            pairs_view[n_pairs, 0], pairs_view[n_pairs, 1] = first[row], second[row]
+            numbers[pair] = n_pairs
+            n_pairs += 1
+        joint_view[row] = numbers[pair]
+    return joint, pairs[:n_pairs]
+
+
+cdef struct InterleavingJob:
+    const uint8_t** lanes
+    Py_ssize_t n_lanes
+    uint8_t* panel
+    Py_ssize_t n_rows
+    Py_ssize_t stride
+
+
+cdef int interleave_rows(void* context, Py_ssize_t index, int worker) except -1 nogil:
+    cdef InterleavingJob job = (<InterleavingJob*>context)[0]
+    cdef Py_ssize_t lane, row, start, first = index * ROWS_PER_TASK
+    cdef Py_ssize_t end = min(first + ROWS_PER_TASK, job.n_rows)
+    cdef const uint8_t* codes
+    for start from first <= start < end by BLOCK:
+        for lane in range(job.n_lanes):
+            codes = job.lanes[lane]
+            for row in range(start, min(start + BLOCK, end)):
+                job.panel[row * job.stride + lane] = codes[row]
+    return 0
+
+
+def interleave(lanes, uint8_t[:, ::1] panel, Team team):
+    """Copy columns of bytes into the first columns of a row-major `panel`."""
+    cdef Arena arena = Arena()
+    cdef InterleavingJob job = InterleavingJob(
+        <const uint8_t**>arena.take(len(lanes), sizeof(void*)),
+        len(lanes), &panel[0, 0], panel.shape[0], panel.shape[1],
+    )
+    for index, lane in enumerate(lanes):
+        job.lanes[index] = <const uint8_t*>address_of(lane)
+    with nogil:
+        team.run(interleave_rows, &job, (job.n_rows + ROWS_PER_TASK - 1) // ROWS_PER_TASK)
+
+
+def find_common_bin(const code_t[::1] codes, Py_ssize_t n_bins):
+    """Return the commonest bin in a sample of the codes, and its share of the sample."""
+    cdef int32_t[::1] counts = np.zeros(n_bins + 1, dtype=np.int32)
+    cdef Py_ssize_t row = 0, seen = 0, best = 0, step = codes.shape[0] // 1024 | 1
+    while row < codes.shape[0]:
+        counts[codes[row]] += 1
+        best = codes[row] if counts[codes[row]] > counts[best] else best
+        row, seen = row + step, seen + 1
+    return best, counts[best] / <double>seen

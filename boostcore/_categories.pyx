@@ -1,0 +1,138 @@
+"""The best way to split a categorical feature's levels in two.
+
+Levels are put in order of their mean gradient, and that order is cut like a numeric feature's
+bins. Among many levels some stand out by chance, so each mean is first shrunk by as much as the
+node's noise can explain. The score is then the gain to expect on new rows.
+"""
+
+from libc.math cimport fabs, fabsf, llrint, sqrt
+from libc.string cimport memset
+
+from boostcore._cells cimport (
+    COUNTS, HESSIANS, N_PLANES, Cell, Sums, count_of, padded, sums_in, sums_through,
+)
+from boostcore._simd cimport float_bits
+from boostcore._split cimport search_bins
+
+import os
+
+cdef enum:
+    MOST_RANKED_EXACTLY = 48
+    # More levels are ranked by the sign, the octave and the quarter octave of their effect.
+    STEPS_PER_SIGN = 48
+    MOST_RANKS = 2 * STEPS_PER_SIGN + 1
+    PLANE = MOST_RANKS + 7
+
+cdef double NOISE = float(os.environ.get("X_NOISE", 1))
+cdef double SMOOTH = float(os.environ.get("X_SMOOTH", 10))
+cdef int MIN_ROWS = int(os.environ.get("X_MINROWS", 2))
+
+
+cdef int allocate_levels(Levels* levels, Py_ssize_t most, Arena arena) except -1:
+    most = padded(most + 1)
+    levels[0] = Levels(
+        0,
+        <int32_t*>arena.take(most, sizeof(int32_t)),
+        <int32_t*>arena.take(most, sizeof(int32_t)),
+        <double*>arena.take(most, sizeof(double)),
+        <double*>arena.take(most, sizeof(double)),
+        <float*>arena.take(most, sizeof(float)),
+        <int32_t*>arena.take(most, sizeof(int32_t)),
+    )
+    return 0
+
+
+cdef inline void find_levels(Cumulative bins, int32_t n_bins, Levels* levels) noexcept nogil:
+    cdef const Cell* counts = bins.cells + COUNTS * bins.plane
+    cdef int32_t* codes = levels.codes
+    cdef int32_t code, i, found = 0
+    cdef Cell previous = 0
+    cdef Sums sums
+    # A packed running sum changes exactly where the count does.
+    for code in range(n_bins + 1):
+        codes[found] = code
+        found += counts[code] != previous
+        previous = counts[code]
+    for i in range(found):
+        sums = sums_in(bins, codes[i])
+        levels.gradients[i], levels.hessians[i] = sums.gradient, sums.hessian
+        levels.rows[i] = sums.count
+    levels.count = found
+
+
+cdef inline void shrink(const Search* search, int64_t sum_squares, Levels* levels) noexcept nogil:
+    """Estimate each level's effect on the mean gradient, and make its gradient agree with it."""
+    cdef double hessian = search.total.hessian, mean = search.total.gradient / hessian
+    cdef double per_row = hessian / search.total.count
+    cdef double noise = max(sum_squares / hessian - mean * mean * per_row, 0.0)
+    cdef double excess, weight, share, spread = 0, expected = 0, informed = 0
+    cdef double* gradients = levels.gradients
+    cdef const double* hessians = levels.hessians
+    cdef int32_t i, count = levels.count
+    cdef double smoothing = SMOOTH * per_row
+    for i in range(count):
+        excess = gradients[i] - mean * hessians[i] if levels.rows[i] >= MIN_ROWS else 0
+        gradients[i] = excess
+        weight = 1 / (hessians[i] + smoothing)
+        spread += excess * excess * weight
+        expected += hessians[i] * weight if levels.rows[i] >= MIN_ROWS else 0
+    # Two levels leave no choice, and so no room for luck.
+    share = 1 - NOISE * noise * max(expected - 2, 0.0) / (spread + 1e-30)
+    share = max(share, min(0.5 * sqrt(noise / (spread + 1e-30)), 1.0))
+    for i in range(count):
+        weight = share * gradients[i] / (hessians[i] + smoothing)
+        levels.effects[i] = weight
+        gradients[i] = (mean + weight) * hessians[i]
+
+
+cdef int32_t rank_levels(
+    const Search* search, Cumulative bins, int32_t n_bins, int64_t sum_squares, Levels* levels
+) noexcept nogil:
+    """Fill `levels` and return the number of ranks. Levels that look alike share a rank."""
+    find_levels(bins, n_bins, levels)
+    shrink(search, sum_squares, levels)
+    cdef int32_t i, j, rank, step, largest = 0, count = levels.count
+    cdef float* effects = levels.effects
+    cdef int32_t* ranks = levels.ranks
+    cdef float effect
+    if count <= MOST_RANKED_EXACTLY:
+        for i in range(count, padded(count)):
+            effects[i] = 1e38
+        for i in range(count):
+            effect, rank = effects[i], 0
+            for j in range(padded(count)):
+                rank += effects[j] < effect
+            ranks[i] = rank
+        return count
+    for i in range(count):
+        largest = max(largest, float_bits(fabsf(effects[i])) >> 21)
+    for i in range(count):
+        step = max((float_bits(fabsf(effects[i])) >> 21) - largest + STEPS_PER_SIGN, 0)
+        ranks[i] = STEPS_PER_SIGN + (step if effects[i] > 0 else -step)
+    return MOST_RANKS
+
+
+cdef void search_levels(
+    const Search* search, Cumulative bins, int32_t n_bins, int32_t feature, int64_t sum_squares,
+    Candidate* best, Levels* levels,
+) noexcept nogil:
+    """Replace `best` if a split of these levels beats it. Its `last_left` is then a rank."""
+    cdef int64_t planes[N_PLANES * PLANE]
+    cdef int32_t scores[PLANE]
+    cdef int32_t i, part, n_ranks = rank_levels(search, bins, n_bins, sum_squares, levels)
+    cdef int32_t n_cells = padded(n_ranks + 1)
+    cdef int64_t* ranked
+    for i in range(N_PLANES * n_cells):
+        planes[i] = 0
+    for i in range(levels.count):
+        ranked = planes + levels.ranks[i]
+        ranked[0] += <int64_t>levels.gradients[i]
+        ranked[HESSIANS * n_cells] += <int64_t>levels.hessians[i]
+        ranked[COUNTS * n_cells] += levels.rows[i]
+    for part in range(N_PLANES):
+        for i in range(part * n_cells + 1, (part + 1) * n_cells):
+            planes[i] += planes[i - 1]
+    cdef Cumulative by_rank = Cumulative(<const Cell*>planes, n_cells)
+    cdef Search shrunk = search[0]
+    shrunk.total = sums_through(by_rank, n_ranks)
+    search_bins(&shrunk, by_rank, n_ranks, feature, 0, best, scores)

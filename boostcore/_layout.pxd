@@ -1,0 +1,44 @@
+from libc.stdint cimport int32_t, int64_t
+
+from boostcore._memory cimport Arena
+from boostcore._shards cimport StoredColumn
+
+
+cdef struct Feature:
+    int32_t index  # in the table
+    int32_t n_bins  # missing values have one more, the last
+    bint categorical
+    bint implied  # the common bin is not summed, but is what the others leave of the total
+    int64_t source  # its first bin in a worker's scratch
+    int64_t offset  # its first bin in a histogram
+    const double* edges
+    StoredColumn column
+
+
+cdef struct Band:
+    # A row-major band has `n_lanes` bytes every `stride`. A band without lanes is one column of
+    # `stride`-byte codes or, with `row_starts`, each row's list of 32-bit cell numbers.
+    const void* codes
+    Py_ssize_t stride
+    int n_lanes
+    const int64_t* row_starts
+    # Rows are summed into the first `n_summed` of the band's `n_cells` in a worker's scratch.
+    int64_t start
+    int64_t n_summed
+    int64_t n_cells
+    # Pairs of cells: the first, which stands for several features' bins, is added to the second.
+    const int32_t* unfolding
+    int64_t n_unfolded
+    int32_t first_feature
+    int32_t end_feature
+
+
+cdef class Layout:
+    cdef object table, band_arrays
+    cdef Arena arena
+    cdef Feature* features
+    cdef Band* bands
+    cdef int32_t* positions  # in `features`, by index in the table
+    cdef readonly int32_t n_features, n_bands, most_bins
+    cdef int64_t n_scratch_cells, n_histogram_cells
+    cdef bint has_categories

@@ -1,0 +1,133 @@
+"""The leaves of the tree that a `HistogramGrower` has just grown: their sums and their rows."""
+
+from libc.math cimport frexp, ldexp
+from libc.stdint cimport int32_t, int64_t
+
+from boostcore._cells cimport ROW_MASK
+from boostcore._gradients cimport Scale
+from boostcore._partition cimport Entry
+from boostcore._shards cimport N_KINDS, ORDINARY, OUTLYING, PASSIVE, Shard, entries_of, span_of
+from boostcore._splitter cimport HistogramGrower
+
+import numpy as np
+
+cdef enum:
+    # Gradient, hessian and sample weight, for ordinary and then for outlying rows.
+    N_PARTS = 3
+    N_SUMS = 2 * N_PARTS
+
+
+cdef struct SumJob:
+    void* grower
+    const float* parts[N_PARTS]  # the weights may be NULL
+    double units[N_SUMS]
+    int64_t* sums  # by worker, leaf and sum
+    Py_ssize_t n_leaves
+
+
+cdef inline void add_span(
+    const SumJob* job, const Shard* shard, int32_t node, int kind, const bint weighted,
+    int64_t* sums,
+) noexcept nogil:
+    cdef const Entry* entries = entries_of(shard, node, kind)
+    cdef const double* units = job.units + kind * N_PARTS
+    cdef int64_t gradient = 0, hessian = 0, weight = 0
+    cdef Py_ssize_t i, row
+    for i in range(span_of(shard, node, kind).count):
+        row = shard.first_row + (entries[i] & ROW_MASK)
+        gradient += <int64_t>(job.parts[0][row] * units[0])
+        hessian += <int64_t>(job.parts[1][row] * units[1])
+        if weighted:
+            weight += <int64_t>(job.parts[2][row] * units[2])
+    sums += kind * N_PARTS
+    sums[0] += gradient
+    sums[1] += hessian
+    sums[2] += weight
+
+
+cdef int sum_shard(void* context, Py_ssize_t index, int worker) except -1 nogil:
+    cdef const SumJob* job = <SumJob*>context
+    cdef const Shard* shard = &(<HistogramGrower>job.grower).rows.shards[index]
+    cdef int64_t* sums
+    cdef int32_t node, kind
+    for node in range((<HistogramGrower>job.grower).n_nodes):
+        if (<HistogramGrower>job.grower).nodes[node].left:
+            continue
+        sums = job.sums + N_SUMS * (
+            worker * job.n_leaves + (<HistogramGrower>job.grower).places[node]
+        )
+        for kind in range(ORDINARY, PASSIVE):
+            if job.parts[2] == NULL:
+                add_span(job, shard, node, kind, False, sums)
+            else:
+                add_span(job, shard, node, kind, True, sums)
+    return 0
+
+
+cdef double units_for(double largest, Py_ssize_t n_rows) noexcept nogil:
+    """The finest power of two at which a sum of that many such values fits 62 bits."""
+    cdef int exponent
+    frexp(largest * n_rows, &exponent)
+    return ldexp(1, 62 - exponent)
+
+
+def sum_leaves(HistogramGrower grower, const float[::1] weights, double largest_weight):
+    """Return each leaf's true gradient, hessian and sample weight, as three rows.
+
+    They are added in fixed point, so the order of the rows cannot matter.
+    """
+    cdef Py_ssize_t leaf, part, worker, n_rows = grower.gradients.n_training_rows
+    cdef Py_ssize_t n_leaves = grower.splits_below[0] + 1
+    cdef int64_t[:, :, ::1] sums = np.zeros((grower.team.size, n_leaves, N_SUMS), dtype=np.int64)
+    cdef SumJob job
+    cdef Scale scale
+    job.grower, job.sums, job.n_leaves = <void*>grower, &sums[0, 0, 0], n_leaves
+    job.parts[0], job.parts[1] = grower.gradients.gradients, grower.gradients.hessians
+    job.parts[2] = NULL if weights is None else <float*>&weights[0]
+    for part in range(2):
+        scale = grower.gradients.hessian_scale if part else grower.gradients.gradient_scale
+        job.units[ORDINARY * N_PARTS + part] = units_for(scale.limit, n_rows)
+        job.units[OUTLYING * N_PARTS + part] = units_for(scale.largest, n_rows)
+    job.units[2] = job.units[N_PARTS + 2] = units_for(largest_weight, n_rows)
+    with nogil:
+        grower.team.run(sum_shard, &job, grower.rows.n_shards)
+
+    totals = np.zeros((N_PARTS, n_leaves))
+    cdef double[:, ::1] view = totals
+    for leaf in range(n_leaves):
+        for part in range(N_SUMS):
+            for worker in range(1, grower.team.size):
+                sums[0, leaf, part] += sums[worker, leaf, part]
+            view[part % N_PARTS, leaf] += sums[0, leaf, part] / job.units[part]
+    return totals
+
+
+cdef struct ScoreJob:
+    void* grower
+    const double* values
+    double* scores
+
+
+cdef int score_shard(void* context, Py_ssize_t index, int worker) except -1 nogil:
+    cdef const ScoreJob* job = <ScoreJob*>context
+    cdef const Shard* shard = &(<HistogramGrower>job.grower).rows.shards[index]
+    cdef double* scores = job.scores + shard.first_row
+    cdef const Entry* entries
+    cdef int32_t node, kind, i
+    cdef double value
+    for node in range((<HistogramGrower>job.grower).n_nodes):
+        if (<HistogramGrower>job.grower).nodes[node].left:
+            continue
+        value = job.values[(<HistogramGrower>job.grower).places[node]]
+        for kind in range(N_KINDS):
+            entries = entries_of(shard, node, kind)
+            for i in range(span_of(shard, node, kind).count):
+                scores[entries[i] & ROW_MASK] += value
+    return 0
+
+
+def add_to_scores(HistogramGrower grower, const double[::1] values, double[::1] scores):
+    """Add to every row's score, passive or not, the value of its leaf."""
+    cdef ScoreJob job = ScoreJob(<void*>grower, &values[0], &scores[0])
+    with nogil:
+        grower.team.run(score_shard, &job, grower.rows.n_shards)

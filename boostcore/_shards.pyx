@@ -1,0 +1,118 @@
+"""Which rows are in which node of a boosted tree.
+
+The rows are cut into shards, and each shard keeps its own part of every node. One thread can
+then divide a shard and sum it while it is in cache, and no two threads write near each other.
+"""
+
+cimport cython
+from libc.string cimport memset
+
+from boostcore._cells cimport ROW_MASK
+from boostcore._partition cimport code_at, partition
+
+cdef enum:
+    # Histogram passes look this far past a node's last entry, for rows to prefetch.
+    LOOKAHEAD_ROOM = 64
+
+
+cdef inline uint8_t sends_right(const Rule* rule, uint32_t code) noexcept nogil:
+    if rule.goes_right != NULL:
+        return rule.goes_right[code]
+    return code - rule.first_right < rule.n_right
+
+
+cdef void spread_sides(
+    const StoredColumn* column, const Rule* rule, const Shard* shard, uint8_t* sides
+) noexcept nogil:
+    """Write 1 for each row of the shard that a sparse column sends right, and 0 for the others."""
+    cdef Py_ssize_t middle, stored = 0, end = column.n_stored
+    while stored < end:
+        middle = (stored + end) // 2
+        if column.rows[middle] < shard.first_row:
+            stored = middle + 1
+        else:
+            end = middle
+    memset(sides, sends_right(rule, column.common), shard.n_rows)
+    while stored < column.n_stored and column.rows[stored] < shard.first_row + shard.n_rows:
+        sides[column.rows[stored] - shard.first_row] = sends_right(
+            rule, code_at(column.codes, column.code_size, stored)
+        )
+        stored += 1
+
+
+@cython.final
+cdef class Shards:
+    def __cinit__(self, Py_ssize_t n_rows, int n_workers):
+        cdef Py_ssize_t index, first_row
+        self.arena = Arena()
+        self.n_rows = n_rows
+        self.n_shards = n_workers * ((n_rows - 1) // (n_workers * (ROW_MASK + 1)) + 1)
+        # Whole cache lines of every per-row array belong to one shard.
+        self.shard_size = ((n_rows - 1) // (64 * self.n_shards) + 1) * 64
+        self.n_shards = (n_rows - 1) // self.shard_size + 1
+        self.shards = <Shard*>self.arena.take(self.n_shards, sizeof(Shard))
+        self.spare = <Entry*>self.arena.take(n_workers * self.shard_size, sizeof(Entry))
+        self.flags = <uint8_t*>self.arena.take(n_workers * self.shard_size, 1)
+        cdef Entry* entries = <Entry*>self.arena.take(
+            n_rows + self.n_shards * LOOKAHEAD_ROOM, sizeof(Entry)
+        )
+        for index in range(self.n_shards):
+            first_row = index * self.shard_size
+            self.shards[index] = Shard(
+                first_row,
+                min(self.shard_size, n_rows - first_row),
+                entries + first_row + index * LOOKAHEAD_ROOM,
+                NULL,
+            )
+
+    cdef int reserve(self, int32_t n_nodes) except -1 nogil:
+        cdef Py_ssize_t index
+        for index in range(self.n_shards):
+            self.shards[index].spans = <Span*>self.arena.enlarge(
+                self.shards[index].spans, n_nodes, N_KINDS * sizeof(Span)
+            )
+        return 0
+
+    cdef uint8_t* flags_of(self, int worker) noexcept nogil:
+        """A scratch byte for each row of a shard."""
+        return self.flags + worker * self.shard_size
+
+    cdef void sort_by_kind(self, Py_ssize_t index, bint mixed, int worker) noexcept nogil:
+        """Make the root from a shard's entries. If `mixed`, the worker's flags give their kinds."""
+        cdef Shard* shard = &self.shards[index]
+        cdef Rule rule = Rule(self.flags_of(worker), 1, NULL, 0, N_KINDS)
+        cdef int32_t kind, count, start = 0
+        for kind in range(N_KINDS):
+            count = shard.n_rows - start
+            if mixed and kind < N_KINDS - 1:
+                rule.first_right = kind + 1
+                count = partition(
+                    &rule, shard.entries + start, count, ROW_MASK,
+                    self.spare + worker * self.shard_size,
+                )
+            span_of(shard, 0, kind)[0] = Span(start, count)
+            start += count
+
+    cdef void divide(
+        self, Py_ssize_t index, int32_t parent, int32_t left,
+        const StoredColumn* column, Rule rule, int worker,
+    ) noexcept nogil:
+        """Give a shard's part of `parent` to its children. `rule` says which codes go right."""
+        cdef Shard* shard = &self.shards[index]
+        cdef Span span
+        cdef int32_t kind, n_left
+        if column.rows == NULL:
+            rule.codes = <const char*>column.codes + shard.first_row * column.code_size
+            rule.code_size = column.code_size
+        else:
+            spread_sides(column, &rule, shard, self.flags_of(worker))
+            rule = Rule(self.flags_of(worker), 1, NULL, 1, 1)
+        for kind in range(N_KINDS):
+            span, n_left = span_of(shard, parent, kind)[0], 0
+            if span.count:
+                n_left = partition(
+                    &rule, shard.entries + span.start, span.count, ROW_MASK,
+                    self.spare + worker * self.shard_size,
+                )
+            span_of(shard, left, kind)[0] = Span(span.start, n_left)
+            span_of(shard, left + 1, kind)[0] = Span(span.start + n_left, span.count - n_left)

@@ -1,0 +1,37 @@
+from libc.stdint cimport int32_t, int64_t
+
+from boostcore._cells cimport Cumulative, Sums
+
+
+cdef struct Search:
+    # One node's terms, in the units of its integer sums.
+    Sums total
+    int64_t min_count
+    int64_t min_hessian
+    double l2
+    # These count only if `constrained`. A leaf's value is -G/H, kept within the bounds.
+    bint constrained
+    double l1
+    double lower
+    double upper
+
+
+cdef struct Candidate:
+    # Scores are compared as the bits of a float32 that is not negative.
+    int32_t score
+    int32_t feature
+    int32_t last_left
+    bint missing_left
+
+
+cdef Candidate no_candidate(const Search* search) noexcept nogil
+cdef double gain_of(const Search* search, Candidate candidate) noexcept nogil
+cdef double leaf_value(const Search* search, Sums sums) noexcept nogil
+cdef void search_bins(
+    const Search* search, Cumulative bins, int32_t n_bins, int32_t feature, int direction,
+    Candidate* best, int32_t* scores,
+) noexcept nogil
+
+
+cdef inline bint beats(int32_t score, int32_t feature, const Candidate* best) noexcept nogil:
+    return score > best.score or (score == best.score and feature < best.feature)

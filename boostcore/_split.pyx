@@ -1,0 +1,146 @@
+"""The best place to cut a feature's bins."""
+
+from libc.math cimport copysign, fabs
+
+from boostcore._cells cimport (
+    COUNTS, HESSIANS, Cell, count_of, gradient_of, hessian_of, pack, padded, sums_in,
+)
+from boostcore._gain cimport split_gain
+from boostcore._simd cimport bits_double, bits_float, double_bits, float_bits
+
+# Random rounding alone gives a split a gain of up to about this many times rows / hessian.
+cdef double ROUNDING_NOISE = 8
+
+
+cdef inline double to_double(int64_t value) noexcept nogil:
+    """Exact below 2**51 in size. Unlike a cast, it vectorises before AVX-512."""
+    cdef double offset = 6755399441055744.0
+    return bits_double(value + double_bits(offset)) - offset
+
+
+cdef inline double best_value(const Search* search, double gradient, double hessian) noexcept nogil:
+    cdef double size = fabs(gradient) - search.l1
+    cdef double value = -copysign(size if size > 0 else 0, gradient) / (hessian + search.l2)
+    value = value if value > search.lower else search.lower
+    return value if value < search.upper else search.upper
+
+
+cdef inline double improvement(
+    const Search* search, double gradient, double hessian, double value
+) noexcept nogil:
+    """Twice the fall in penalised loss from giving rows this value. At its best it is G²/(H+λ)."""
+    return -2 * (gradient * value + search.l1 * fabs(value)) - (hessian + search.l2) * value * value
+
+
+cdef double leaf_value(const Search* search, Sums sums) noexcept nogil:
+    return best_value(search, sums.gradient, max(sums.hessian, 1))
+
+
+cdef double shared_gain(const Search* search) noexcept nogil:
+    """The part of the gain that all of a node's splits have, and that scores leave out."""
+    cdef double gradient = search.total.gradient, hessian = search.total.hessian + search.l2
+    if search.constrained or search.l2 == 0:
+        return 0
+    return -gradient * gradient * search.l2 / (hessian * (hessian + search.l2))
+
+
+cdef Candidate no_candidate(const Search* search) noexcept nogil:
+    """The score to beat."""
+    cdef double noise = ROUNDING_NOISE * search.total.count / (search.total.hessian + 1 + search.l2)
+    return Candidate(float_bits(noise - shared_gain(search)), -1, 0, False)
+
+
+cdef double gain_of(const Search* search, Candidate candidate) noexcept nogil:
+    return max(bits_float(candidate.score) + shared_gain(search), 0)
+
+
+cdef inline int32_t score_cuts(
+    Search search, Cumulative bins, Py_ssize_t n_cuts, Sums moved, double direction,
+    const bint packed, const bint constrained, int32_t* scores,
+) noexcept nogil:
+    """Score the cut after each bin, with `moved` on the left as well; return the best score."""
+    cdef Sums total = search.total
+    cdef Cell cell, shift = pack(moved.gradient, moved.hessian, moved.count)
+    cdef int32_t count, score, best = 0
+    cdef int32_t least = search.min_count, most = total.count - search.min_count
+    cdef int64_t wide_gradient, wide_hessian
+    cdef float left_gradient, left_hessian, right_gradient, right_hessian, gain
+    cdef float l2 = search.l2, min_hessian = search.min_hessian
+    cdef float total_gradient = total.gradient, total_hessian = total.hessian
+    cdef float inverse_hessian = 1 / (total.hessian + 2 * search.l2)
+    cdef double left_value, right_value, unsplit = 0
+    cdef bint allowed
+    cdef Py_ssize_t i
+    if constrained:
+        unsplit = improvement(&search, total_gradient, total_hessian, leaf_value(&search, total))
+    for i in range(n_cuts):
+        if packed:
+            # Float32 holds every packed sum exactly.
+            cell = bins.cells[i] + shift
+            left_gradient, left_hessian, count = gradient_of(cell), hessian_of(cell), count_of(cell)
+            right_gradient = total_gradient - left_gradient
+            right_hessian = total_hessian - left_hessian
+        else:
+            wide_gradient = <int64_t>bins.cells[i] + moved.gradient
+            wide_hessian = <int64_t>bins.cells[HESSIANS * bins.plane + i] + moved.hessian
+            count = <int32_t>(bins.cells[COUNTS * bins.plane + i] + moved.count)
+            left_gradient, left_hessian = to_double(wide_gradient), to_double(wide_hessian)
+            right_gradient = to_double(total.gradient - wide_gradient)
+            right_hessian = to_double(total.hessian - wide_hessian)
+        allowed = (
+            (count >= least) & (count <= most)
+            & (left_hessian >= min_hessian) & (right_hessian >= min_hessian)
+        )
+        if constrained:
+            left_value = best_value(&search, left_gradient, left_hessian)
+            right_value = best_value(&search, right_gradient, right_hessian)
+            gain = (
+                improvement(&search, left_gradient, left_hessian, left_value)
+                + improvement(&search, right_gradient, right_hessian, right_value)
+                - unsplit
+            )
+            allowed = allowed & (<float>(direction * (right_value - left_value)) >= 0)
+        else:
+            gain = split_gain(
+                left_gradient, left_hessian + l2, right_gradient, right_hessian + l2,
+                inverse_hessian,
+            )
+        scores[i] = score = float_bits(gain) & -<int32_t>allowed
+        best = max(best, score)
+    return best
+
+
+cdef inline int32_t first_with(const int32_t* scores, int32_t count, int32_t score) noexcept nogil:
+    cdef int32_t i, first = count
+    for i in range(count):
+        first = min(first, i | (0x7FFFFFFF & -<int32_t>(scores[i] != score)))
+    return first
+
+
+cdef void search_bins(
+    const Search* search, Cumulative bins, int32_t n_bins, int32_t feature, int direction,
+    Candidate* best, int32_t* scores,
+) noexcept nogil:
+    """Replace `best` if a cut of these bins beats it.
+
+    Missing values, in bin `n_bins`, are tried on the right and then on the left. `direction` is
+    1 or -1 if values must rise or fall across the cut. `scores` has room for the padded bins.
+    """
+    cdef Sums moved = Sums(0, 0, 0)
+    cdef int32_t score, n_cuts = padded(n_bins)
+    cdef bint missing_left = False
+    while True:
+        if search.constrained and bins.plane:
+            score = score_cuts(search[0], bins, n_cuts, moved, direction, False, True, scores)
+        elif search.constrained:
+            score = score_cuts(search[0], bins, n_cuts, moved, direction, True, True, scores)
+        elif bins.plane:
+            score = score_cuts(search[0], bins, n_cuts, moved, 0, False, False, scores)
+        else:
+            score = score_cuts(search[0], bins, n_cuts, moved, 0, True, False, scores)
+        if beats(score, feature, best):
+            best[0] = Candidate(score, feature, first_with(scores, n_cuts, score), missing_left)
+        moved = sums_in(bins, n_bins)
+        if missing_left or moved.count == 0:
+            return
+        missing_left = True

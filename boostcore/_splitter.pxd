@@ -1,0 +1,71 @@
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
+
+from boostcore._categories cimport Levels
+from boostcore._cells cimport Sums
+from boostcore._features cimport FeatureChoice
+from boostcore._gradients cimport Gradients
+from boostcore._histogram cimport Histogram, Histograms
+from boostcore._layout cimport Feature, Layout
+from boostcore._partition cimport Rule
+from boostcore._shards cimport Shards, StoredColumn
+from boostcore._split cimport Candidate, Search
+from boostcore._team cimport Team
+from boostcore._tree cimport Grower
+
+
+cdef struct NodeState:
+    Search search
+    int64_t sum_squares
+    Candidate best
+    Histogram* histogram  # NULL unless the node is waiting to be split and there was room
+
+
+cdef struct Worker:
+    Candidate best[2]
+    int64_t sum_squares
+    int32_t* scores
+    Levels levels
+    int64_t rest_of_cache_line[8]
+
+
+cdef struct Step:
+    # One division: `nodes[0]` is summed from its rows, and `nodes[1]` gets what that leaves of
+    # its parent's histogram. The root has neither parent (-1) nor sibling.
+    int32_t parent
+    int32_t nodes[2]
+    bint searched[2]
+    Histogram* histograms[2]
+    const StoredColumn* column
+    Rule rule
+    bint summed_by_shard
+
+
+cdef class HistogramGrower(Grower):
+    cdef Team team
+    cdef Layout layout
+    cdef Shards rows
+    cdef Gradients gradients
+    cdef Histograms histograms
+    cdef FeatureChoice choice
+    cdef const int8_t[::1] directions
+    cdef double l1, l2, min_hessian
+    cdef bint constrained, weighted
+    cdef int64_t memory_limit
+    cdef int32_t bands_per_task
+    cdef NodeState* states
+    cdef Worker* workers
+    cdef uint8_t* allowed[2]
+    cdef uint8_t* goes_right
+    cdef Step step
+
+    cdef int _take_step(self) except -1 nogil
+    cdef int _sum_node(self, int32_t node, bint searched) except -1 nogil
+    cdef void _conclude(self, int side) noexcept nogil
+    cdef void _drop_histogram(self, int32_t node) noexcept nogil
+    cdef Sums _cut_bins(self, int32_t parent, const Feature* feature) noexcept nogil
+    cdef int _cut_levels(self, int32_t parent, const Feature* feature, Sums* left) except -1 nogil
+    cdef bint _is_heavier(self, Sums left, Sums total) noexcept nogil
+    cdef void _describe_children(self, int32_t parent, Sums left) noexcept nogil
+    cdef void _visit_shard(self, Py_ssize_t index, int worker) noexcept nogil
+    cdef void _visit_bands(self, Py_ssize_t index, int worker) noexcept nogil
+    cdef void _search_feature(self, int32_t position, int side, int worker) noexcept nogil

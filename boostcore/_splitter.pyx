@@ -1,0 +1,339 @@
+"""The boosters' splitter: trees grown from histograms of gradients.
+
+Each division takes two parallel jobs. The first goes shard by shard and sends rows to the
+children. The second goes band by band, finishes both children's histograms and searches them.
+The smaller child's rows are summed in the first job if they are many, and else in the second.
+"""
+
+cimport cython
+from libc.math cimport INFINITY, ceil
+from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memset
+
+from boostcore._categories cimport allocate_levels, rank_levels, search_levels
+from boostcore._cells cimport Cell, Cumulative, add, padded, subtract, sums_in, sums_through
+from boostcore._histogram cimport bins_of
+from boostcore._shards cimport Shard
+from boostcore._split cimport beats, gain_of, leaf_value, no_candidate, search_bins
+from boostcore._tree cimport Node
+
+import os
+
+cdef int64_t ROWS_TO_SUM_BY_SHARD = int(os.environ.get("X_SHARD", 4096))
+cdef int64_t ROWS_TO_DIVIDE_TOGETHER = int(os.environ.get("X_DIV", 512))
+
+
+cdef int visit_shard(void* grower, Py_ssize_t index, int worker) except -1 nogil:
+    (<HistogramGrower>grower)._visit_shard(index, worker)
+    return 0
+
+
+cdef int visit_bands(void* grower, Py_ssize_t index, int worker) except -1 nogil:
+    (<HistogramGrower>grower)._visit_bands(index, worker)
+    return 0
+
+
+@cython.final
+cdef class HistogramGrower(Grower):
+    """Grows one tree after another on the same table. See `TreeSettings` for `settings`."""
+
+    def __init__(
+        self, Layout layout, Py_ssize_t n_rows, Py_ssize_t n_training_rows, settings,
+        double natural_limit, bint weighted, FeatureChoice choice, Team team,
+    ):
+        super().__init__(settings.limits)
+        self.layout, self.choice, self.team = layout, choice, team
+        self.rows = Shards(n_rows, team.size)
+        self.gradients = Gradients(self.rows, n_training_rows, natural_limit, team)
+        self.histograms = Histograms(layout, self.gradients, team.size)
+        self.l1, self.l2, self.min_hessian = settings.l1, settings.l2, settings.min_hessian
+        self.directions, self.weighted = settings.directions, weighted
+        self.constrained = settings.l1 > 0 or settings.directions.any()
+        self.memory_limit = settings.histogram_bytes
+        # Two bands share a panel, which is better fetched once, if that leaves enough tasks.
+        self.bands_per_task = 2 if layout.n_bands >= 8 * team.size or team.size == 1 else 1
+        self.goes_right = <uint8_t*>self.arena.take(layout.most_bins + 1, 1)
+        for side in range(2):
+            self.allowed[side] = <uint8_t*>self.arena.take(len(settings.directions), 1)
+        self.workers = <Worker*>self.arena.take(team.size, sizeof(Worker))
+        for worker in range(team.size):
+            self.workers[worker].scores = <int32_t*>self.arena.take(
+                padded(layout.most_bins), sizeof(int32_t)
+            )
+            if layout.has_categories:
+                allocate_levels(&self.workers[worker].levels, layout.most_bins + 1, self.arena)
+        self.reserve(64)
+
+    def grow(
+        self, const float[::1] gradients, const float[::1] hessians, const uint8_t[::1] excluded,
+        uint32_t rounding_key, uint64_t key,
+    ):
+        """Grow a tree. Rows with `excluded` set, if it is not None, only follow its splits."""
+        cdef const uint8_t* passive = NULL if excluded is None else <uint8_t*>&excluded[0]
+        cdef int32_t node
+        with nogil:
+            self.gradients.quantise(&gradients[0], &hessians[0], passive, rounding_key)
+            self.choice.start_tree(key)
+            self.grow_tree(key)
+            for node in range(self.n_nodes):
+                self._drop_histogram(node)
+
+    cdef int reserve(self, int32_t capacity) except -1 nogil:
+        self.states = <NodeState*>self.arena.enlarge(self.states, capacity, sizeof(NodeState))
+        self.rows.reserve(capacity)
+        return Grower.reserve(self, capacity)
+
+    cdef int open_root(self) except -1 nogil:
+        cdef double gradient_units = self.gradients.gradient_scale.units
+        cdef double hessian_units = self.gradients.hessian_scale.units
+        cdef Search* search = &self.states[0].search
+        search.total, search.min_count = self.gradients.total, self.limits.min_samples_leaf
+        search.min_hessian = <int64_t>min(max(ceil(self.min_hessian * hessian_units), 1.0), 1e18)
+        search.l1, search.l2 = self.l1 * gradient_units, min(self.l2 * hessian_units, 1e18)
+        search.constrained, search.lower, search.upper = self.constrained, -INFINITY, INFINITY
+        self.states[0].histogram = NULL
+        self.nodes[0].weight = self.nodes[0].count = self.gradients.total.count
+        if self.may_split(0):
+            self._sum_node(0, True)
+        return 0
+
+    cdef int divide(self, int32_t parent) except -1 nogil:
+        cdef NodeState* state = &self.states[parent]
+        cdef const Feature* feature = &self.layout.features[
+            self.layout.positions[state.best.feature]
+        ]
+        cdef int32_t side, left = self.nodes[parent].left
+        cdef Sums left_sums
+        if state.histogram == NULL:
+            self._sum_node(parent, False)
+        if feature.categorical:
+            self._cut_levels(parent, feature, &left_sums)
+        else:
+            left_sums = self._cut_bins(parent, feature)
+        self._describe_children(parent, left_sums)
+
+        cdef Step* step = &self.step
+        step.parent, step.column = parent, &feature.column
+        step.nodes[0] = left + (self.nodes[left + 1].count < self.nodes[left].count)
+        step.nodes[1] = 2 * left + 1 - step.nodes[0]
+        for side in range(2):
+            step.searched[side] = self.may_split(step.nodes[side])
+        step.histograms[0], step.histograms[1], state.histogram = NULL, state.histogram, NULL
+        if step.searched[0] or step.searched[1]:
+            step.histograms[0] = self.histograms.acquire(
+                self.nodes[step.nodes[0]].count > self.gradients.packed_rows
+            )
+        self._take_step()
+        if self.histograms.bytes_in_use > self.memory_limit:
+            self._drop_histogram(step.nodes[0])
+        return 0
+
+    cdef int _sum_node(self, int32_t node, bint searched) except -1 nogil:
+        """Make a node's histogram from its rows alone."""
+        self.step.parent, self.step.nodes[0] = -1, node
+        self.step.searched[0], self.step.searched[1] = searched, False
+        self.step.histograms[1] = NULL
+        self.step.histograms[0] = self.histograms.acquire(
+            self.nodes[node].count > self.gradients.packed_rows
+        )
+        return self._take_step()
+
+    cdef int _take_step(self) except -1 nogil:
+        cdef Step* step = &self.step
+        cdef int64_t sum_squares = 0, n_summed = self.nodes[step.nodes[0]].count
+        cdef Py_ssize_t index, side, n_bands = self.layout.n_bands
+        step.summed_by_shard = (
+            n_summed >= ROWS_TO_SUM_BY_SHARD * self.team.size and n_bands < 8 * self.team.size
+        )
+        if self.nodes[max(step.parent, 0)].count >= ROWS_TO_DIVIDE_TOGETHER:
+            self.team.run(visit_shard, <void*>self, self.rows.n_shards)
+        else:
+            for index in range(self.rows.n_shards):
+                self._visit_shard(index, 0)
+        if self.layout.has_categories:
+            for index in range(self.team.size):
+                sum_squares += self.workers[index].sum_squares
+                self.workers[index].sum_squares = 0
+        self.states[step.nodes[0]].sum_squares = sum_squares
+        if step.parent >= 0:
+            sum_squares = self.states[step.parent].sum_squares - sum_squares
+            self.states[step.nodes[1]].sum_squares = sum_squares
+
+        for side in range(2):
+            if step.searched[side]:
+                self.states[step.nodes[side]].best = no_candidate(
+                    &self.states[step.nodes[side]].search
+                )
+                for index in range(self.team.size):
+                    self.workers[index].best[side] = self.states[step.nodes[side]].best
+                if self.choice.restricts:
+                    self.choice.choose(self.nodes, step.nodes[side], self.allowed[side])
+        if step.histograms[0] != NULL:
+            self.team.run(visit_bands, <void*>self, (n_bands - 1) // self.bands_per_task + 1)
+        for side in range(2 if step.parent >= 0 else 1):
+            self._conclude(side)
+        return 0
+
+    cdef void _conclude(self, int side) noexcept nogil:
+        """Keep the workers' best split of a node, and its histogram if that will be needed."""
+        cdef int32_t worker, node = self.step.nodes[side]
+        cdef NodeState* state = &self.states[node]
+        cdef double gradient_units = self.gradients.gradient_scale.units
+        cdef Candidate found
+        state.histogram = self.step.histograms[side]
+        if self.step.searched[side]:
+            for worker in range(self.team.size):
+                found = self.workers[worker].best[side]
+                if beats(found.score, found.feature, &state.best):
+                    state.best = found
+            self.nodes[node].feature = state.best.feature
+            self.nodes[node].gain = gain_of(&state.search, state.best) * (
+                self.gradients.hessian_scale.units / gradient_units / gradient_units
+            )
+        if not self.is_worth_splitting(node):
+            self._drop_histogram(node)
+
+    cdef void _drop_histogram(self, int32_t node) noexcept nogil:
+        if self.states[node].histogram != NULL:
+            self.histograms.release(self.states[node].histogram)
+            self.states[node].histogram = NULL
+
+    cdef Sums _cut_bins(self, int32_t parent, const Feature* feature) noexcept nogil:
+        """Describe a numeric split in its node and in the step's rule; return the left sums."""
+        cdef NodeState* state = &self.states[parent]
+        cdef Node* node = &self.nodes[parent]
+        cdef Cumulative bins = bins_of(state.histogram, feature)
+        cdef int32_t first = state.best.last_left, last = first, n_bins = feature.n_bins
+        cdef Sums left = sums_through(bins, first), missing = sums_in(bins, n_bins)
+        # Every cut up to the next occupied bin is the same for these rows. For new rows the
+        # middle one is safest, or the last if only missing values go right.
+        while last + 1 < n_bins and sums_through(bins, last + 1).count == left.count:
+            last += 1
+        node.threshold = INFINITY
+        if last + 1 < n_bins:
+            last = (first + last) // 2
+            node.threshold = feature.edges[last]
+        node.missing_left = state.best.missing_left
+        if missing.count == 0:
+            node.missing_left = self._is_heavier(left, state.search.total)
+        self.step.rule = Rule(NULL, 0, NULL, last + 1, n_bins - last - node.missing_left)
+        return add(left, missing) if node.missing_left else left
+
+    cdef int _cut_levels(self, int32_t parent, const Feature* feature, Sums* left) except -1 nogil:
+        """Do for a categorical split what `_cut_bins` does for a numeric one."""
+        cdef NodeState* state = &self.states[parent]
+        cdef Node* node = &self.nodes[parent]
+        cdef Cumulative bins = bins_of(state.histogram, feature)
+        cdef Levels* levels = &self.workers[0].levels
+        cdef int32_t i, code, n_listed = 0, last_left = state.best.last_left
+        rank_levels(&state.search, bins, feature.n_bins, state.sum_squares, levels)
+        left[0] = Sums(0, 0, 0)
+        for i in range(levels.count):
+            if levels.ranks[i] <= last_left:
+                left[0] = add(left[0], sums_in(bins, levels.codes[i]))
+        if levels.codes[levels.count - 1] == feature.n_bins:
+            node.missing_left = levels.ranks[levels.count - 1] <= last_left
+        else:
+            node.missing_left = self._is_heavier(left[0], state.search.total)
+        memset(self.goes_right, not node.missing_left, feature.n_bins + 1)
+        for i in range(levels.count):
+            code = levels.codes[i]
+            if (levels.ranks[i] <= last_left) != node.missing_left:
+                self.goes_right[code] = node.missing_left
+                levels.codes[n_listed] = code
+                n_listed += 1
+        node.categorical, node.threshold = True, self.add_levels(levels.codes, n_listed)
+        self.step.rule = Rule(NULL, 0, self.goes_right, 0, 0)
+        return 0
+
+    cdef bint _is_heavier(self, Sums left, Sums total) noexcept nogil:
+        if self.weighted:
+            return 2 * left.hessian >= total.hessian
+        return 2 * left.count >= total.count
+
+    cdef void _describe_children(self, int32_t parent, Sums left_sums) noexcept nogil:
+        cdef const Search* search = &self.states[parent].search
+        cdef int32_t side, left = self.nodes[parent].left
+        cdef Sums right_sums = subtract(search.total, left_sums)
+        for side in range(2):
+            self.states[left + side].search = search[0]
+            self.states[left + side].search.total = right_sums if side else left_sums
+            self.nodes[left + side].count = right_sums.count if side else left_sums.count
+            self.nodes[left + side].weight = self.nodes[left + side].count
+        cdef int direction = self.directions[self.nodes[parent].feature]
+        cdef double middle
+        if direction:
+            middle = (leaf_value(search, left_sums) + leaf_value(search, right_sums)) / 2
+            self.states[left + (direction < 0)].search.upper = middle
+            self.states[left + (direction > 0)].search.lower = middle
+
+    cdef void _visit_shard(self, Py_ssize_t index, int worker) noexcept nogil:
+        cdef const Step* step = &self.step
+        cdef const Shard* shard = &self.rows.shards[index]
+        cdef int32_t band, n_bands = self.layout.n_bands
+        if step.parent >= 0:
+            self.rows.divide(
+                index, step.parent, self.nodes[step.parent].left, step.column, step.rule, worker
+            )
+        if step.histograms[0] == NULL:
+            return
+        if self.layout.has_categories:
+            self.workers[worker].sum_squares += self.gradients.sum_squares(shard, step.nodes[0])
+        for band in range(0, n_bands if step.summed_by_shard else 0, 2):
+            self.histograms.add_rows(
+                shard, step.nodes[0], step.histograms[0].plane != 0,
+                band, min(band + 2, n_bands), worker,
+            )
+
+    cdef void _visit_bands(self, Py_ssize_t index, int worker) noexcept nogil:
+        cdef Step* step = &self.step
+        cdef Histogram* summed = step.histograms[0]
+        cdef Histogram* rest = step.histograms[1] if step.searched[1] else NULL
+        cdef bint wide = summed.plane != 0
+        cdef int32_t band, position, side, first = index * self.bands_per_task
+        cdef int32_t end = min(first + self.bands_per_task, self.layout.n_bands)
+        cdef Py_ssize_t shard
+        cdef Cell* sums
+        for shard in range(0 if step.summed_by_shard else self.rows.n_shards):
+            self.histograms.add_rows(
+                &self.rows.shards[shard], step.nodes[0], wide, first, end, worker
+            )
+        for band in range(first, end):
+            sums = self.histograms.collect(band, wide, worker, step.summed_by_shard)
+            for position in range(
+                self.layout.bands[band].first_feature, self.layout.bands[band].end_feature
+            ):
+                summed.spent[position] = step.parent >= 0 and step.histograms[1].spent[position]
+                if summed.spent[position]:
+                    continue
+                self.histograms.cumulate(
+                    &self.layout.features[position], sums,
+                    self.states[step.nodes[0]].search.total, summed, rest,
+                )
+                for side in range(2):
+                    if step.searched[side]:
+                        self._search_feature(position, side, worker)
+            self.histograms.clear(band, wide, worker)
+
+    cdef void _search_feature(self, int32_t position, int side, int worker) noexcept nogil:
+        cdef const Feature* feature = &self.layout.features[position]
+        cdef const NodeState* state = &self.states[self.step.nodes[side]]
+        cdef Cumulative bins = bins_of(self.step.histograms[side], feature)
+        cdef Worker* own = &self.workers[worker]
+        cdef int64_t n_uncommon = (
+            state.search.total.count - sums_in(bins, feature.column.common).count
+        )
+        if n_uncommon < state.search.min_count:
+            self.step.histograms[side].spent[position] = True
+        elif self.choice.restricts and not self.allowed[side][feature.index]:
+            return
+        elif feature.categorical:
+            search_levels(
+                &state.search, bins, feature.n_bins, feature.index, state.sum_squares,
+                &own.best[side], &own.levels,
+            )
+        else:
+            search_bins(
+                &state.search, bins, feature.n_bins, feature.index, self.directions[feature.index],
+                &own.best[side], own.scores,
+            )

@@ -1,0 +1,60 @@
+"""The rows that a booster learns from, binned once however often they are boosted."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from boostcore._layout import Layout
+from boostcore._team import Team
+from boostcore.data.bands import arrange_bands
+from boostcore.data.binning import BinnedTable, Selection, bin_table
+from boostcore.data.table import Table
+from boostcore.training.weights import relative_weights, weighted_rows
+
+MOST_ROWS = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Rows of positive weight, with a row of `targets` for each target column."""
+
+    rows: Selection
+    targets: np.ndarray
+    weights: np.ndarray | None
+
+    @classmethod
+    def of(cls, table: Table, targets: np.ndarray, weights: np.ndarray | None) -> Self:
+        """Leave out the rows of weight 0, so that they can affect nothing."""
+        if table.n_rows > MOST_ROWS:
+            raise ValueError(f"X has {table.n_rows:,} rows; the limit is {MOST_ROWS:,}.")
+        rows = weighted_rows(weights)
+        if rows is not None and weights is not None:
+            targets, weights = targets[rows], weights[rows]
+        targets = np.ascontiguousarray(np.atleast_2d(targets.T), dtype=np.float64)
+        return cls(Selection(table, rows), targets, relative_weights(weights))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Training rows followed by validation rows, with targets and weights for both."""
+
+    table: BinnedTable
+    layout: Layout
+    usable: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray | None
+
+    @classmethod
+    def prepare(
+        cls, parts: list[Examples], n_levels: np.ndarray, max_bins: int, team: Team
+    ) -> Self:
+        table = bin_table([part.rows for part in parts], n_levels, max_bins, team)
+        usable = table.usable_features()
+        layout = Layout(table, arrange_bands(table, usable, team))
+        targets = parts[0].targets if len(parts) == 1 else np.hstack([p.targets for p in parts])
+        weights = None
+        if any(part.weights is not None for part in parts):
+            each = [np.ones(p.rows.n_rows) if p.weights is None else p.weights for p in parts]
+            weights = np.concatenate(each, dtype=np.float32)
+        return cls(table, layout, usable, targets, weights)

@@ -1,0 +1,52 @@
+"""The settings of a boosted fit, checked and with every automatic choice made."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from boostcore.training.limits import GrowthLimits
+
+
+@dataclass(frozen=True)
+class TreeSettings:
+    """How one tree is grown.
+
+    `directions` holds 1 or -1 for each feature in which the model must rise or fall, and else 0.
+    `interaction_groups` and `features_per_path` are `FeatureChoice`'s `groups` and
+    `most_per_path`. Histograms beyond `histogram_bytes` are summed again instead of kept.
+    """
+
+    limits: GrowthLimits
+    directions: np.ndarray
+    features_per_tree: int
+    features_per_node: int
+    l1: float = 0.0
+    l2: float = 0.0
+    min_hessian: float = 1e-3
+    interaction_groups: np.ndarray | None = None
+    features_per_path: int = 0
+    histogram_bytes: int = 512 << 20
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """End a fit after `patience` rounds without the held-out loss falling by over `tolerance`.
+
+    `held_out_share` of the rows are held out unless there is validation data. With `refit`, the
+    model is then fitted again on all rows.
+    """
+
+    patience: int
+    tolerance: float
+    held_out_share: float
+    refit: bool
+
+
+@dataclass(frozen=True)
+class BoostingSettings:
+    n_rounds: int
+    learning_rate: float
+    subsample: float
+    tree: TreeSettings
+    stopping: Stopping | None
+    seed: int
