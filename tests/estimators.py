@@ -1,0 +1,106 @@
+"""Every public estimator, for the tests that all of them must pass. Add new ones to `ENTRIES`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pytest
+from scipy.sparse import issparse
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+import boostcore
+
+
+@dataclass(frozen=True)
+class Entry:
+    """How to build an estimator.
+
+    `build` takes keyword parameters; without any, it gives the estimator as users first try it.
+    The dicts are parameters: `quick` for a fit of milliseconds, `exact` to reproduce a noise-free
+    table (None if it cannot), and `endless` for a fit of many seconds on `table(100_000)`.
+    `failing_checks` gives the reason for each of scikit-learn's checks that cannot pass.
+    """
+
+    build: Callable
+    quick: dict
+    exact: dict | None
+    endless: dict
+    failing_checks: dict = field(default_factory=dict)
+
+    def default(self, **parameters):
+        model = self.build(**parameters)
+        if model.get_params(deep=False).get("random_state", 0) is None:
+            model.set_params(random_state=0)
+        return model
+
+    def quick_model(self, **parameters):
+        return self.default(**self.quick | parameters)
+
+    def exact_model(self, **parameters):
+        return self.default(**self.exact | parameters)
+
+    @property
+    def traits(self):
+        """The words by which `each` selects estimators; parameters' names are among them."""
+        model = self.default()
+        tags = get_tags(model)
+        holds = {
+            tags.estimator_type: True,
+            "supervised": tags.estimator_type in ("regressor", "classifier"),
+            "sparse": tags.input_tags.sparse,
+            "exact": self.exact is not None,
+            "probabilities": hasattr(model, "predict_proba"),
+            "sample_weight": has_fit_parameter(model, "sample_weight"),
+            "X_val": has_fit_parameter(model, "X_val"),
+        }
+        return {word for word in holds if holds[word]} | set(model.get_params(deep=False))
+
+    def table(self, n_rows=300, seed=0):
+        """Return five numeric columns, and a noisy target that suits the estimator."""
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(n_rows, 5))
+        y = 2 * X[:, 0] + X[:, 1] * X[:, 2] + 0.3 * rng.normal(size=n_rows)
+        return X, np.digitize(y, [-1, 1]) if "classifier" in self.traits else y
+
+
+def unlike_repeated_rows(reason):
+    """The checks that a weight of k gives the very model that k copies of the row give."""
+    forms = ("dense", "sparse")
+    return {f"check_sample_weight_equivalence_on_{form}_data": reason for form in forms}
+
+
+_BOOSTING = {
+    "quick": {"n_estimators": 10, "min_samples_leaf": 2},
+    "exact": {
+        "n_estimators": 12,
+        "learning_rate": 1.0,
+        "max_leaf_nodes": None,
+        "min_samples_leaf": 1,
+    },
+    "endless": {"n_estimators": 100_000, "learning_rate": 1e-4},
+    "failing_checks": unlike_repeated_rows(
+        "min_samples_leaf counts rows, and each row's gradient is rounded by a draw of its own, "
+        "which decides between the check's many tied splits"
+    ),
+}
+
+ENTRIES = [
+    Entry(boostcore.GradientBoostingRegressor, **_BOOSTING),
+    Entry(boostcore.GradientBoostingClassifier, **_BOOSTING),
+]
+
+
+def each(*traits):
+    """Run a test, whose argument is `entry`, on every estimator that has all of `traits`."""
+    entries = [entry for entry in ENTRIES if entry.traits.issuperset(traits)]
+    assert entries, f"no estimator has {traits}"
+    names = [type(entry.default()).__name__ for entry in entries]
+    return pytest.mark.parametrize("entry", entries, ids=names)
+
+
+def answers(model, X):
+    """Return the most detailed of a fitted model's outputs, as a dense array."""
+    methods = ("predict_proba", "score_samples", "predict", "transform")
+    result = getattr(model, next(name for name in methods if hasattr(model, name)))(X)
+    return result.toarray() if issparse(result) else np.asarray(result)

@@ -1,0 +1,101 @@
+"""Every estimator works wherever scikit-learn's own do."""
+
+import copy
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from estimators import ENTRIES, answers, each
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import BaseEstimator, clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.validation import check_is_fitted
+
+import boostcore
+
+QUICK_MODELS = [entry.quick_model() for entry in ENTRIES]
+FAILING_CHECKS = {
+    repr(model): entry.failing_checks for model, entry in zip(QUICK_MODELS, ENTRIES, strict=True)
+}
+
+
+def with_towns(X):
+    frame = pd.DataFrame(X[:, 1:], columns=list("bcde"))
+    return frame.assign(town=np.array(["York", "Bath", "Ely"])[np.digitize(X[:, 0], [-0.5, 0.5])])
+
+
+@parametrize_with_checks(QUICK_MODELS, expected_failed_checks=lambda m: FAILING_CHECKS[repr(m)])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_every_public_estimator_is_registered():
+    public = [getattr(boostcore, name) for name in boostcore.__all__]
+    classes = {one for one in public if isinstance(one, type) and issubclass(one, BaseEstimator)}
+    searches = {one for one in classes if hasattr(one, "_run_search")}
+    assert classes - searches == {type(model) for model in QUICK_MODELS}
+
+
+@each()
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))])
+def test_a_copy_answers_alike(entry, duplicate):
+    X, y = entry.table()
+    frame = with_towns(X)
+    model = entry.quick_model().fit(frame, y)
+    expected = answers(model, frame)
+    assert_array_equal(answers(duplicate(model), frame), expected)
+
+
+@each()
+def test_a_clone_is_unfitted_and_fits_alike(entry):
+    X, y = entry.table()
+    model = entry.quick_model().fit(X, y)
+    twin = clone(model)
+    with pytest.raises(NotFittedError):
+        check_is_fitted(twin)
+    assert_array_equal(answers(twin.fit(X, y), X), answers(model, X))
+
+
+@each()
+def test_a_second_fit_forgets_the_first(entry):
+    X, y = entry.table()
+    model = entry.quick_model().fit(with_towns(X), y[::-1]).fit(X[:, :3], y)
+    fresh = entry.quick_model().fit(X[:, :3], y)
+    assert not hasattr(model, "feature_names_in_")
+    assert_array_equal(answers(model, X[:, :3]), answers(fresh, X[:, :3]))
+
+
+@each()
+def test_in_a_pipeline(entry):
+    X, y = entry.table()
+    scaled = StandardScaler().fit_transform(X)
+    pipeline = make_pipeline(StandardScaler(), entry.quick_model()).fit(X, y)
+    assert_array_equal(answers(pipeline, X), answers(entry.quick_model().fit(scaled, y), scaled))
+
+
+@each("supervised", "random_state")
+def test_in_a_grid_search_over_a_frame_with_text(entry):
+    X, y = entry.table()
+    frame, folds = with_towns(X), list(KFold(2).split(X))
+    search = GridSearchCV(entry.quick_model(), {"random_state": [1, 2]}, cv=folds).fit(frame, y)
+    model = entry.quick_model(**search.best_params_)
+    scores = [
+        model.fit(frame.iloc[train], y[train]).score(frame.iloc[test], y[test])
+        for train, test in folds
+    ]
+    assert search.best_score_ == pytest.approx(np.mean(scores))
+
+
+@each("classifier", "probabilities")
+def test_calibration_of_a_frame_with_text(entry):
+    X, y = entry.table()
+    frame, labels = with_towns(X), np.array(["low", "middle", "high"])[y]
+    calibrated = CalibratedClassifierCV(entry.quick_model(), cv=2).fit(frame, labels)
+    assert_allclose(calibrated.predict_proba(frame).sum(axis=1), 1)
+    assert calibrated.score(frame, labels) > 0.6
