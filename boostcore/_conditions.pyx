@@ -123,13 +123,9 @@ cdef class Conditions:
         feature.feature, feature.first_slot, feature.n_thresholds = column, self.n_slots, count
         feature.centre = thresholds[count // 2] if isfinite(thresholds[count // 2]) else 0
         feature.inverse_spread = inverse_spread if 0 < inverse_spread < INFINITY else 1
-        feature.half_cells = min(max(min(16 * count, 512), 2 * count), 1 << 20)
+        feature.half_cells = min(max(min(16 * count, 512), count), 1 << 20)
         cdef Py_ssize_t nan_cell = 2 * feature.half_cells + 1
-        # A search may look up to `count` places past the rank of NaN.
-        cdef double* padded = <double*>self.arena.take(2 * count + 2, sizeof(double))
         cdef uint32_t* ranks = <uint32_t*>self.arena.take(nan_cell + 1, sizeof(uint32_t))
-        for k in range(2 * count + 2):
-            padded[k] = thresholds[k] if k < count else INFINITY
         for k in range(count):
             ranks[cell_of(feature, thresholds[k]) + 1] += 1
         feature.reach = 1
@@ -138,6 +134,10 @@ cdef class Conditions:
                 feature.reach *= 2
             ranks[cell] += ranks[cell - 1]
         ranks[nan_cell] = count + 1
+        # A search looks up to `reach` places ahead, from the rank of NaN too.
+        cdef double* padded = <double*>self.arena.take(count + 1 + feature.reach, sizeof(double))
+        for k in range(count + 1 + feature.reach):
+            padded[k] = thresholds[k] if k < count else INFINITY
         feature.thresholds, feature.ranks = padded, ranks
         feature.rank_of_zero = rank_of(feature, 0)
         self.n_slots += count + 2

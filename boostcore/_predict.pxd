@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, uint8_t
 
 from boostcore._memory cimport Arena
 from boostcore._rows cimport Rows
@@ -7,7 +7,7 @@ from boostcore._team cimport Team
 
 ctypedef fused leaf_number:
     uint8_t
-    int64_t
+    int32_t
 
 
 # Where the results for a row and those after it go. One of the two is NULL.

@@ -112,12 +112,15 @@ cdef inline void add_trees_of_any_width(
     StoredTrees trees, const int32_t* order, int n_trees,
     const leaf_number* leaves, Py_ssize_t stride, Py_ssize_t n_rows, double* scores,
 ) noexcept nogil:
-    if trees.leaf_values != NULL:
-        add_trees(trees, order, n_trees, trees.width, True, leaves, stride, n_rows, scores)
-    elif trees.width > 1:
-        add_trees(trees, order, n_trees, trees.width, False, leaves, stride, n_rows, scores)
-    else:
+    cdef bint shared = trees.leaf_values != NULL
+    if trees.width == 1 and not shared:
         add_trees(trees, order, n_trees, 1, False, leaves, stride, n_rows, scores)
+    elif trees.width == 1:
+        add_trees(trees, order, n_trees, 1, True, leaves, stride, n_rows, scores)
+    elif trees.width == 2:
+        add_trees(trees, order, n_trees, 2, shared, leaves, stride, n_rows, scores)
+    else:
+        add_trees(trees, order, n_trees, trees.width, shared, leaves, stride, n_rows, scores)
 
 
 cdef inline bint is_group(const int32_t* outputs, const int32_t* order) noexcept nogil:

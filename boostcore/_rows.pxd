@@ -22,13 +22,13 @@ cdef class Rows:
 
     cdef void open_stored(self, Stored* stored, Py_ssize_t start, Py_ssize_t count) noexcept nogil
     cdef Py_ssize_t next_stored(self, Stored* stored) noexcept nogil
-    cdef bint fill(
+    cdef void fill(
         self, StoredTrees trees,
         Py_ssize_t start, Py_ssize_t count, double* block, Py_ssize_t stride,
     ) noexcept nogil
     cdef void release(
         self, Py_ssize_t start, Py_ssize_t count, double* block, Py_ssize_t stride
     ) noexcept nogil
-    cdef bint _scatter(
+    cdef void _scatter(
         self, Py_ssize_t start, Py_ssize_t count, double* block, Py_ssize_t stride, bint erase
     ) noexcept nogil

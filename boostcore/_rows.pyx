@@ -1,7 +1,6 @@
 """Blocks of rows of a dense or sparse table, for the kernels that apply a model."""
 
 cimport cython
-from libc.stdint cimport int64_t
 
 from numpy import ndarray
 
@@ -10,14 +9,6 @@ cdef inline Py_ssize_t read_integer(Columns column, Py_ssize_t index) noexcept n
     cdef double value
     column.read(0, index, 1, &value)
     return <Py_ssize_t>value
-
-
-cdef inline bint has_nan(const double* values, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef int64_t found = 0
-    for i in range(count):
-        found |= <int64_t>(values[i] != values[i])
-    return found
 
 
 @cython.final
@@ -58,23 +49,21 @@ cdef class Rows:
         self.entries.read(1, first, count, stored.values)
         return count
 
-    cdef bint fill(
+    cdef void fill(
         self, StoredTrees trees,
         Py_ssize_t start, Py_ssize_t count, double* block, Py_ssize_t stride,
     ) noexcept nogil:
-        """Set `block[feature * stride + row]` for the trees' features; tell if any is NaN.
+        """Set `block[feature * stride + row]` for the trees' features.
 
         A sparse table writes only what it stores: the block must be zero, as `release` leaves it.
         """
         cdef Py_ssize_t j, feature
-        cdef bint any_nan = False
         if self.is_sparse:
-            return self._scatter(start, count, block, stride, False)
+            self._scatter(start, count, block, stride, False)
+            return
         for j in range(trees.used_features.shape[0]):
             feature = trees.used_features[j]
             self.dense.read(feature, start, count, block + feature * stride)
-            any_nan |= has_nan(block + feature * stride, count)
-        return any_nan
 
     cdef void release(
         self, Py_ssize_t start, Py_ssize_t count, double* block, Py_ssize_t stride
@@ -82,18 +71,15 @@ cdef class Rows:
         if self.is_sparse:
             self._scatter(start, count, block, stride, True)
 
-    cdef bint _scatter(
+    cdef void _scatter(
         self, Py_ssize_t start, Py_ssize_t count, double* block, Py_ssize_t stride, bint erase
     ) noexcept nogil:
         cdef Stored stored
         cdef Py_ssize_t i
-        cdef bint any_nan = False
         self.open_stored(&stored, start, count)
         while count:
             count = self.next_stored(&stored)
-            any_nan |= has_nan(stored.values, count)
             for i in range(count):
                 block[<Py_ssize_t>stored.columns[i] * stride + stored.rows[i]] = (
                     0 if erase else stored.values[i]
                 )
-        return any_nan

@@ -5,14 +5,15 @@ from boostcore._predict import Routing
 from boostcore._rows import Rows
 from boostcore._stored import StoredTrees
 
-MOST_SIEVE_LEAVES: int
+MOST_CROWN_SPLITS: int
 
-class SievePlan:
-    def __init__(
-        self, trees: StoredTrees, conditions: Conditions, first: np.ndarray, second: np.ndarray
-    ) -> None: ...
+class Crowns:
+    are_whole: bool
+    splits: memoryview
+    def __init__(self, trees: StoredTrees) -> None: ...
+    def use_slots(self, conditions: Conditions, first: np.ndarray, second: np.ndarray) -> None: ...
 
 class Sieve(Routing):
     def __init__(
-        self, trees: StoredTrees, rows: Rows, result: np.ndarray, plan: SievePlan
+        self, trees: StoredTrees, rows: Rows, result: np.ndarray, crowns: Crowns
     ) -> None: ...

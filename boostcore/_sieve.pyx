@@ -1,83 +1,128 @@
-"""Routing whole sets of rows, one bit a row: for batches through trees of up to 256 leaves.
+"""Routing whole sets of rows, one bit a row, through the crowns of trees.
 
-A split divides the set that reaches it in three vector instructions, whatever its kind. The sets
-that reach the leaves are then turned into one leaf number a row.
+A crown is the 255 splits that most rows pass, so a booster's tree is usually all crown. A split
+divides the set that reaches it in three vector instructions, whatever its kind. The sets that
+leave the crown are then turned into one byte a row: the number of its exit.
 """
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 
 from boostcore._bits cimport transpose_eight
-from boostcore._conditions cimport Conditions
-from boostcore._memory cimport Arena
 from boostcore._predict cimport Output, Routing, collect
-from boostcore._simd cimport NO_BITS, VECTOR_BITS, Bits
-from boostcore._stored cimport StoredTrees
+from boostcore._simd cimport NO_BITS, VECTOR_BITS
 
 import numpy as np
 
 cdef enum:
-    MOST_LEAVES = 256
-    FIRST_SPLIT = MOST_LEAVES + 8  # A tree's sets: of its leaves, some empty, then of its splits.
+    MOST_EXITS = 256
+    FIRST_SPLIT = MOST_EXITS + 8  # A tree's sets: of its exits, some empty, then of its splits.
+    N_SETS = FIRST_SPLIT + MOST_EXITS
     TREES_AT_ONCE = 32
 
-MOST_SIEVE_LEAVES = MOST_LEAVES
+MOST_CROWN_SPLITS = MOST_EXITS - 1
 
 
-# A split. The slots `first` and `second` differ in the rows that go right.
-cdef struct Step:
-    uint32_t first, second
-    uint16_t left, right
+# A subtree below the crown so far, and the field of the step that leads to it.
+cdef struct Branch:
+    Subtree subtree
+    uint16_t* link
 
 
-cdef struct Subtree:
-    int64_t split, size, leaf
+cdef inline int32_t first_leaf(Subtree subtree) noexcept:
+    return subtree.first - subtree.left_turns
 
 
-cdef inline uint16_t place_child(Subtree child, Subtree* queue, int* n_queued) noexcept:
-    if child.size == 0:
-        return child.leaf
-    queue[n_queued[0]] = child
-    n_queued[0] += 1
-    return FIRST_SPLIT + n_queued[0] - 1
+cdef Py_ssize_t busiest(Branch* branches, Py_ssize_t count, double[::1] rows_before) noexcept:
+    """Find the branch with splits that most training rows reached."""
+    cdef Py_ssize_t j, best = 0
+    cdef double rows, most_rows = 0
+    cdef Subtree below
+    for j in range(count):
+        below = branches[j].subtree
+        rows = rows_before[below.end - below.left_turns + 1] - rows_before[first_leaf(below)]
+        if below.first < below.end and (rows > most_rows or is_leaf(branches[best].subtree)):
+            best, most_rows = j, rows
+    return best
+
+
+cdef inline bint is_leaf(Subtree subtree) noexcept:
+    return subtree.first == subtree.end
 
 
 @cython.final
-cdef class SievePlan:
-    """The trees' splits, level by level so that neighbours do not wait for each other."""
+cdef class Crowns:
+    """The crown of each tree. It is ready once it has been told the slots of its `splits`."""
 
-    cdef Conditions conditions
-    cdef Step* steps
-    cdef const int32_t[::1] order
-    cdef Arena arena
-
-    def __cinit__(
-        self, StoredTrees trees, Conditions conditions,
-        const uint32_t[::1] first, const uint32_t[::1] second,
-    ):
-        cdef Subtree queue[MOST_LEAVES]
-        cdef Py_ssize_t tree, i, start
-        cdef int64_t split, size, leaf, n_left
-        cdef int n_queued
-        cdef Step* step
-        self.conditions, self.arena = conditions, Arena()
-        self.steps = <Step*>self.arena.take(trees.starts[trees.n_trees], sizeof(Step))
+    def __cinit__(self, StoredTrees trees not None):
+        cdef Py_ssize_t tree
+        sizes = np.diff(trees.ensemble.tree_starts).clip(max=MOST_EXITS - 1)
+        self.trees, self.arena = trees, Arena()
+        self.starts = np.concatenate([[0], np.cumsum(sizes)])
+        self.splits = np.empty(self.starts[trees.n_trees], np.int64)
+        self.steps = <Step*>self.arena.take(len(self.splits), sizeof(Step))
+        self.are_whole = trees.most_leaves <= MOST_EXITS
+        if not self.are_whole:
+            self.exits = <Subtree*>self.arena.take(
+                len(self.splits) + trees.n_trees, sizeof(Subtree)
+            )
         for tree in range(trees.n_trees):
-            start, n_queued = trees.starts[tree], 1
-            queue[0] = Subtree(start, trees.starts[tree + 1] - start, 0)
-            for i in range(queue[0].size):
-                split, size, leaf = queue[i].split, queue[i].size, queue[i].leaf
-                n_left, step = trees.splits[split].left_splits, &self.steps[start + i]
-                step.first, step.second = first[split], second[split]
-                step.left = place_child(Subtree(split + 1, n_left, leaf), queue, &n_queued)
-                step.right = place_child(
-                    Subtree(split + 1 + n_left, size - 1 - n_left, leaf + n_left + 1),
-                    queue, &n_queued,
-                )
+            self._choose_splits(tree)
         # Only the order within an output matters to its sum.
         self.order = trees.in_order
         if trees.width == 1:
             self.order = np.argsort(trees.ensemble.tree_outputs, kind="stable").astype(np.int32)
+
+    cdef int _choose_splits(self, Py_ssize_t tree) except -1:
+        cdef Branch branches[MOST_EXITS]
+        cdef double[::1] rows_before = None
+        cdef Py_ssize_t i, j = 0, start = self.trees.starts[tree], first_step = self.starts[tree]
+        cdef Py_ssize_t n_steps = self.starts[tree + 1] - first_step
+        cdef int32_t middle, size = self.trees.starts[tree + 1] - start
+        cdef uint16_t root
+        cdef Subtree below
+        cdef Step* step
+        if size > n_steps:
+            counts = self.trees.ensemble.leaf_counts[start + tree:start + tree + size + 1]
+            rows_before = np.concatenate([[0], np.cumsum(counts, dtype=np.float64)])
+        branches[0] = Branch(Subtree(0, size, 0), &root)
+        for i in range(n_steps):
+            # Otherwise the branches take turns, so that a step rarely waits for the one before.
+            j = busiest(branches, i + 1, rows_before) if size > n_steps else (j + 1) % (i + 1)
+            while is_leaf(branches[j].subtree):
+                j = (j + 1) % (i + 1)
+            below, step = branches[j].subtree, &self.steps[first_step + i]
+            branches[j].link[0] = FIRST_SPLIT + i
+            self.splits[first_step + i] = start + below.first
+            middle = below.first + 1 + self.trees.splits[start + below.first].left_splits
+            branches[j] = Branch(Subtree(below.first + 1, middle, below.left_turns + 1), &step.left)
+            branches[i + 1] = Branch(Subtree(middle, below.end, below.left_turns), &step.right)
+        for j in range(n_steps + 1):
+            branches[j].link[0] = first_leaf(branches[j].subtree) if self.are_whole else j
+            if not self.are_whole:
+                self.exits[first_step + tree + j] = branches[j].subtree
+        return 0
+
+    def use_slots(self, Conditions conditions, uint32_t[::1] first, uint32_t[::1] second):
+        cdef Py_ssize_t i
+        self.conditions, self.splits = conditions, None
+        for i in range(first.shape[0]):
+            self.steps[i].first, self.steps[i].second = first[i], second[i]
+
+    cdef Py_ssize_t scratch_vectors(self) noexcept nogil:
+        return N_SETS + self.conditions.scratch_vectors()
+
+    cdef void load(
+        self, Rows rows, Py_ssize_t start, Py_ssize_t count, Bits* scratch
+    ) noexcept nogil:
+        """Take at most `VECTOR_BITS` rows."""
+        self.conditions.evaluate(rows, start, count, scratch + N_SETS)
+
+    cdef void sieve(self, Py_ssize_t tree, Bits* scratch, uint8_t* exits) noexcept nogil:
+        """Write the exits of the loaded rows, `VECTOR_BITS` bytes in any case."""
+        sieve_crown(
+            self.steps + self.starts[tree], self.starts[tree + 1] - self.starts[tree],
+            scratch + N_SETS, scratch, <Bits*>exits,
+        )
 
 
 cdef inline Py_ssize_t fold(Bits* sets, Py_ssize_t count, Bits* digits) noexcept nogil:
@@ -100,8 +145,8 @@ cdef inline Py_ssize_t fold(Bits* sets, Py_ssize_t count, Bits* digits) noexcept
     return count
 
 
-cdef inline void sieve_tree(
-    const Step* steps, Py_ssize_t n_steps, const Bits* slots, Bits* sets, Bits* leaves
+cdef inline void sieve_crown(
+    const Step* steps, Py_ssize_t n_steps, const Bits* slots, Bits* sets, Bits* exits
 ) noexcept nogil:
     cdef Bits digits[9]
     cdef Bits reached, right
@@ -118,45 +163,38 @@ cdef inline void sieve_tree(
     for i in range(3):
         if count > 1:
             count = fold(sets, count, digits + 3 * i)
-    transpose_eight(digits, leaves, 1)
+    transpose_eight(digits, exits, 1)
 
 
 @cython.final
 cdef class Sieve(Routing):
-    """Routes rows through all trees."""
+    """Routes rows through trees that are all crown."""
 
-    cdef SievePlan plan
+    cdef Crowns crowns
     cdef Bits* scratch
-    cdef Py_ssize_t scratch_vectors
 
-    def __init__(self, trees, rows, result, SievePlan plan not None):
+    def __init__(self, trees, rows, result, Crowns crowns not None):
         Routing.__init__(self, trees, rows, result)
-        self.plan = plan
+        self.crowns = crowns
 
     cdef int prepare(self, int n_workers) except -1:
         self.rows_per_task = VECTOR_BITS
-        self.scratch_vectors = (
-            8 * TREES_AT_ONCE + FIRST_SPLIT + MOST_LEAVES + self.plan.conditions.scratch_vectors()
+        self.scratch = <Bits*>self.arena.take(
+            n_workers * self.crowns.scratch_vectors(), sizeof(Bits)
         )
-        self.scratch = <Bits*>self.arena.take(n_workers * self.scratch_vectors, sizeof(Bits))
         return 0
 
     cdef int process(self, Py_ssize_t start, Py_ssize_t count, int worker) except -1 nogil:
-        cdef Bits* leaves = self.scratch + worker * self.scratch_vectors
-        cdef Bits* sets = leaves + 8 * TREES_AT_ONCE
-        cdef Bits* slots = sets + FIRST_SPLIT + MOST_LEAVES
-        cdef const int64_t* starts = self.trees.starts
+        cdef uint8_t leaves[TREES_AT_ONCE * VECTOR_BITS]
+        cdef Bits* scratch = self.scratch + worker * self.crowns.scratch_vectors()
         cdef const int32_t* order
         cdef Output output = self.begin(start, count)
         cdef Py_ssize_t t, n_trees, done = 0
-        self.plan.conditions.evaluate(self.rows, start, count, slots)
+        self.crowns.load(self.rows, start, count, scratch)
         while done < self.trees.n_trees:
-            order, n_trees = &self.plan.order[done], min(TREES_AT_ONCE, self.trees.n_trees - done)
+            order, n_trees = &self.crowns.order[done], min(TREES_AT_ONCE, self.trees.n_trees - done)
             for t in range(n_trees):
-                sieve_tree(
-                    self.plan.steps + starts[order[t]], starts[order[t] + 1] - starts[order[t]],
-                    slots, sets, leaves + 8 * t,
-                )
-            collect(self.trees, order, n_trees, <const uint8_t*>leaves, VECTOR_BITS, count, output)
+                self.crowns.sieve(order[t], scratch, leaves + t * VECTOR_BITS)
+            collect(self.trees, order, n_trees, &leaves[0], VECTOR_BITS, count, output)
             done += n_trees
         return 0

@@ -15,6 +15,7 @@
 #define cpu_relax() ((void)0)
 #endif
 
+#define prefetch_to_l1(address) __builtin_prefetch(address, 0, 3)
 #define prefetch_to_l2(address) __builtin_prefetch(address, 0, 2)
 
 /* Reinterpretations that the compiler can vectorise. */

@@ -1,6 +1,10 @@
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from boostcore._nodes cimport CATEGORICAL, MISSING_LEFT, StoredSplit
+
+cdef enum:
+    COMPARED = 128
 
 
 cdef class StoredTrees:
@@ -15,26 +19,46 @@ cdef class StoredTrees:
     cdef const double* values
     cdef const uint32_t* leaf_values  # NULL if each leaf has the row of its own number.
     cdef const int32_t[::1] in_order, used_features
+    cdef Py_ssize_t trees_per_walk
     cdef bint has_categories
     cdef list arrays
 
     cdef const void* hold(self, array, dtype) except? NULL
 
 
-cdef inline bint is_listed(const int32_t* listing, double level) noexcept nogil:
-    cdef int32_t half, count = listing[0]
-    listing += 1
-    while count > 1:
-        half = count >> 1
-        listing += half & -<int32_t>(listing[half] <= level)
-        count -= half
-    return count == 1 and listing[0] == level
+cdef inline bint number_goes_right(double value, double threshold, uint32_t flags) noexcept nogil:
+    return (value > threshold) | ((value != value) & (flags & MISSING_LEFT == 0))
 
 
-cdef inline bint goes_right(
-    const StoredSplit* split, const int32_t* levels, double value
+cdef inline void compare_levels(
+    const int32_t* levels, const uint32_t* flags, const double* thresholds,
+    double* values, Py_ssize_t count,
 ) noexcept nogil:
-    cdef bint missing_right = split.feature_and_flags & MISSING_LEFT == 0
-    if split.feature_and_flags & CATEGORICAL:
-        return missing_right ^ is_listed(levels + <int64_t>split.threshold, value)
-    return (value > split.threshold) | ((value != value) & missing_right)
+    """At up to `COMPARED` splits, replace each level by a number that goes the same way.
+
+    The searches take their steps in turn, which spares a mispredicted branch for each.
+    """
+    cdef const int32_t* listings[COMPARED]
+    cdef int32_t places[COMPARED]
+    cdef int32_t lengths[COMPARED]
+    cdef int32_t codes[COMPARED]
+    cdef int32_t half, longest = 0
+    cdef Py_ssize_t i, j, n_searches = 0
+    cdef double outcomes[4]
+    outcomes[:] = [NAN, NAN, -INFINITY, INFINITY]
+    for i in range(count):
+        places[n_searches] = i
+        n_searches += flags[i] & CATEGORICAL != 0
+    for j in range(n_searches):
+        listings[j] = levels + <int64_t>thresholds[places[j]]
+        lengths[j], codes[j] = listings[j][0], <int32_t>values[places[j]]
+        longest = max(longest, lengths[j])
+    while longest > 1:
+        longest -= longest >> 1
+        for j in range(n_searches):
+            half = lengths[j] >> 1
+            listings[j] += half & -<int32_t>(listings[j][half + (half > 0)] <= codes[j])
+            lengths[j] -= half
+    for j in range(n_searches):
+        i = 2 * (lengths[j] & (listings[j][lengths[j]] == codes[j]))
+        values[places[j]] = outcomes[i + (flags[places[j]] & MISSING_LEFT != 0)]

@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport log2
-from libc.stdint cimport uint8_t, uintptr_t
+from libc.stdint cimport INT32_MAX, uint8_t, uintptr_t
 
 from boostcore._nodes cimport FEATURE_MASK
 
@@ -36,6 +36,8 @@ cdef class StoredTrees:
             n_leaves = self.starts[i + 1] - self.starts[i] + 1
             self.most_leaves = max(self.most_leaves, n_leaves)
             self.steps_per_row += 1 + log2(n_leaves)
+        # Walks number their splits in 32 bits.
+        self.trees_per_walk = min(COMPARED, INT32_MAX // max(self.most_leaves, 1))
 
     cdef const void* hold(self, array, dtype) except? NULL:
         array = np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"])

@@ -1,172 +1,252 @@
-"""Routing by walking down the stored trees: for deep trees, and for few rows.
+"""Routing by walking down the stored trees: for few rows, and below the crowns of deep trees.
 
-Many walks advance by one split in turn. None waits for another and no branch depends on the
-data, so the processor overlaps their cache misses.
+Many walks advance by one split in turn. Each part of a step is a short loop of its own, with no
+branch on the data, so that the processor overlaps their cache misses and the rest vectorises.
 """
 
 cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
 from boostcore._columns cimport Columns
 from boostcore._nodes cimport FEATURE_MASK, StoredSplit
 from boostcore._predict cimport Output, Routing, collect
-from boostcore._stored cimport StoredTrees, goes_right
+from boostcore._sieve cimport Crowns, Subtree
+from boostcore._simd cimport VECTOR_BITS, Bits, prefetch_to_l1
+from boostcore._stored cimport COMPARED, StoredTrees, compare_levels, number_goes_right
 
 from numpy import empty
 
 cdef enum:
-    WALKS = 256
-    BLOCK_ROWS = 128
+    WALKS = COMPARED
     BLOCK_CELLS = 1 << 19  # Fewer rows make a block of a very wide table.
     TASK_CELLS = 1 << 18  # A tree serves this much of the table while it is in cache.
+    TASK_EXITS = 1 << 22
+    FEWEST_SIEVED_ROWS = 32
 
 
-# Walk `w` is among the splits from `first[w]` up to `end[w]`, and is over when there are none.
+# Each walk is at a `Subtree`, whose splits are counted from the first of all the walks' trees.
 cdef struct Walks:
-    int64_t first[WALKS]
-    int64_t end[WALKS]
-    int64_t left_turns[WALKS]
-    uint32_t unfinished[WALKS]
+    int32_t first[WALKS]
+    int32_t end[WALKS]
+    int32_t left_turns[WALKS]
+    uint32_t place[WALKS]  # Tree times the block's stride, plus row.
 
 
-cdef inline void descend(
-    StoredTrees trees, Walks* walks, Py_ssize_t n_unfinished,
-    const double* block, Py_ssize_t stride, bint is_plain,
+# Rows as `values[feature * stride + row]`. The stride is a power of two.
+cdef struct Block:
+    const double* values
+    Py_ssize_t stride, n_rows
+
+
+cdef inline int32_t advance(
+    StoredTrees trees, const StoredSplit* splits, Walks* walks, Py_ssize_t count, Block block
 ) noexcept nogil:
-    """Finish the walks. Only numbers are compared if `is_plain`."""
-    cdef const StoredSplit* splits = trees.splits
-    cdef const int32_t* levels = trees.levels
-    cdef const StoredSplit* split
-    cdef Py_ssize_t i, w, count
-    cdef int64_t first, end, middle, left
-    cdef double value
-    while n_unfinished:
-        count, n_unfinished = n_unfinished, 0
-        for i in range(count):
-            w = walks.unfinished[i]
-            first, end = walks.first[w], walks.end[w]
-            split = splits + first
-            value = block[(split.feature_and_flags & FEATURE_MASK) * stride + (w & (stride - 1))]
-            left = <int64_t>(
-                value > split.threshold if is_plain else goes_right(split, levels, value)
-            ) - 1
-            middle = first + 1 + split.left_splits
-            first = middle - (split.left_splits & left)
-            end += (middle - end) & left
-            walks.first[w], walks.end[w] = first, end
-            walks.left_turns[w] -= left
-            walks.unfinished[n_unfinished] = w
-            n_unfinished += first != end
+    """Take each unfinished walk past one split, and count those that are finished then."""
+    cdef uint32_t at[WALKS]
+    cdef uint32_t flags[WALKS]
+    cdef uint32_t cells[WALKS]
+    cdef int32_t left_splits[WALKS]
+    cdef double thresholds[WALKS]
+    cdef double values[WALKS]
+    cdef int32_t first, end, middle, moves, left, n_finished = 0
+    cdef uint32_t stride = block.stride
+    cdef Py_ssize_t i
+    for i in range(count):
+        at[i] = walks.first[i] & -<int32_t>(walks.first[i] != walks.end[i])
+    for i in range(count):
+        prefetch_to_l1(splits + at[i])
+    for i in range(count):
+        thresholds[i], flags[i] = splits[at[i]].threshold, splits[at[i]].feature_and_flags
+        left_splits[i] = splits[at[i]].left_splits
+    for i in range(count):
+        cells[i] = (flags[i] & FEATURE_MASK) * stride + (walks.place[i] & (stride - 1))
+    for i in range(count):
+        values[i] = block.values[cells[i]]
+    if trees.has_categories:
+        compare_levels(trees.levels, flags, thresholds, values, count)
+    for i in range(count):
+        first, end = walks.first[i], walks.end[i]
+        moves = -<int32_t>(first != end)
+        left = (number_goes_right(values[i], thresholds[i], flags[i]) - 1) & moves
+        middle = first + ((1 + left_splits[i]) & moves)
+        first = middle - (left_splits[i] & left)
+        end += (middle - end) & left
+        walks.first[i], walks.end[i] = first, end
+        walks.left_turns[i] -= left
+        n_finished += first == end
+    return n_finished
 
 
-cdef inline void walk_block(
+cdef inline Py_ssize_t retire(Walks* walks, Py_ssize_t count, int32_t* leaves) noexcept nogil:
+    """Write down the leaves of the finished walks, and keep the others."""
+    cdef uint32_t kept[WALKS]
+    cdef Py_ssize_t i, n_kept = 0
+    for i in range(count):
+        leaves[walks.place[i]] = walks.first[i] - walks.left_turns[i]
+        kept[n_kept] = i
+        n_kept += walks.first[i] != walks.end[i]
+    for i in range(n_kept):
+        walks.first[i], walks.end[i] = walks.first[kept[i]], walks.end[kept[i]]
+        walks.left_turns[i], walks.place[i] = walks.left_turns[kept[i]], walks.place[kept[i]]
+    return n_kept
+
+
+cdef inline void start_walk(
+    Walks* walks, Py_ssize_t i, Subtree subtree, int32_t offset, uint32_t place
+) noexcept nogil:
+    walks.first[i], walks.end[i] = offset + subtree.first, offset + subtree.end
+    walks.left_turns[i], walks.place[i] = offset + subtree.left_turns, place
+
+
+cdef void finish_walks(
     StoredTrees trees, Py_ssize_t first_tree, Py_ssize_t n_trees,
-    const double* block, Py_ssize_t stride, Py_ssize_t n_rows, bint is_plain, Output output,
+    Walks* walks, Block block, Output output,
 ) noexcept nogil:
-    """Route a block through at most `WALKS // stride` trees. `stride` is a power of two."""
-    cdef Walks walks
+    cdef int32_t leaves[WALKS]
+    cdef const StoredSplit* splits = trees.splits + trees.starts[first_tree]
+    cdef Py_ssize_t count = n_trees * block.n_rows
+    if trees.starts[first_tree] == trees.starts[first_tree + n_trees]:
+        count = retire(walks, count, leaves)
+    while count:
+        if 2 * advance(trees, splits, walks, count, block) >= count:
+            count = retire(walks, count, leaves)
+    collect(
+        trees, &trees.in_order[first_tree], n_trees, &leaves[0], block.stride, block.n_rows, output
+    )
+
+
+cdef inline void walk_from_roots(
+    StoredTrees trees, Py_ssize_t first_tree, Py_ssize_t n_trees, Block block, Output output
+) noexcept nogil:
+    """Route a block through at most `WALKS // block.stride` trees."""
     cdef const int64_t* starts = trees.starts + first_tree
-    cdef Py_ssize_t t, w, n_unfinished = 0
+    cdef Walks walks
+    cdef Py_ssize_t t, i
     for t in range(n_trees):
-        for w in range(t * stride, t * stride + n_rows):
-            walks.first[w], walks.end[w] = starts[t], starts[t + 1]
-            walks.left_turns[w] = starts[t]
-            walks.unfinished[n_unfinished + w - t * stride] = w
-        n_unfinished += n_rows if starts[t] < starts[t + 1] else 0
-    if is_plain:
-        descend(trees, &walks, n_unfinished, block, stride, True)
-    else:
-        descend(trees, &walks, n_unfinished, block, stride, False)
-    # A right turn passes as many leaves as splits, and a left turn passes one split only.
-    for t in range(n_trees):
-        for w in range(t * stride, t * stride + n_rows):
-            walks.first[w] -= walks.left_turns[w]
-    collect(trees, &trees.in_order[first_tree], n_trees, &walks.first[0], stride, n_rows, output)
+        for i in range(block.n_rows):
+            start_walk(
+                &walks, t * block.n_rows + i, Subtree(0, starts[t + 1] - starts[t], 0),
+                starts[t] - starts[0], t * block.stride + i,
+            )
+    finish_walks(trees, first_tree, n_trees, &walks, block, output)
 
 
 @cython.final
 cdef class Walk(Routing):
-    """Routes rows through the range `chosen` of the trees."""
+    """Routes rows through the range `chosen` of the trees, sieving them first if it can."""
 
-    cdef Py_ssize_t first_tree, end_tree, stride, block_cells, task_cells
-    cdef double* blocks
+    cdef Crowns crowns
+    cdef Py_ssize_t first_tree, end_tree, stride, exits_per_tree
+    cdef double* cells
+    cdef uint8_t* exits
+    cdef Bits* scratch
 
-    def __init__(self, trees, rows, result, chosen):
+    def __init__(self, trees, rows, result, chosen, Crowns crowns=None):
         Routing.__init__(self, trees, rows, result, chosen.start == 0)
         self.first_tree, self.end_tree = chosen.start, min(chosen.stop, self.trees.n_trees)
+        self.crowns = crowns
 
     cdef int prepare(self, int n_workers) except -1:
-        cdef Py_ssize_t n_blocks, n_tasks, share = (self.rows.n_rows - 1) // n_workers + 1
-        self.stride = BLOCK_ROWS
+        cdef Py_ssize_t n_columns = self.rows.n_columns, n_trees = self.trees.n_trees
+        cdef Py_ssize_t share = (self.rows.n_rows - 1) // n_workers + 1
+        cdef Py_ssize_t most_rows = min(TASK_CELLS // n_columns, TASK_EXITS // max(n_trees, 1))
+        self.stride = WALKS
         while self.stride > 1 and (
-            self.stride >= 2 * share or self.stride * self.rows.n_columns > BLOCK_CELLS
+            self.stride >= 2 * share or self.stride * n_columns > BLOCK_CELLS
         ):
             self.stride //= 2
-        self.block_cells = self.stride * self.rows.n_columns
-        n_blocks = (share - 1) // self.stride + 1
-        n_tasks = (n_blocks - 1) // max(1, TASK_CELLS // self.block_cells) + 1
-        n_blocks = (n_blocks - 1) // n_tasks + 1
-        self.rows_per_task = n_blocks * self.stride
-        self.task_cells = n_blocks * self.block_cells
-        self.blocks = <double*>self.arena.take(n_workers * self.task_cells, sizeof(double))
+        cdef Py_ssize_t n_blocks = (share - 1) // self.stride + 1
+        cdef Py_ssize_t n_tasks = (n_blocks - 1) // max(1, most_rows // self.stride) + 1
+        self.rows_per_task = ((n_blocks - 1) // n_tasks + 1) * self.stride
+        self.cells = <double*>self.arena.take(
+            n_workers * self.rows_per_task * n_columns, sizeof(double)
+        )
+        if self.crowns is not None and self.rows_per_task >= FEWEST_SIEVED_ROWS:
+            self.exits_per_tree = (self.rows_per_task + VECTOR_BITS - 1) & -VECTOR_BITS
+            self.exits = <uint8_t*>self.arena.take(n_workers * n_trees, self.exits_per_tree)
+            self.scratch = <Bits*>self.arena.take(
+                n_workers * self.crowns.scratch_vectors(), sizeof(Bits)
+            )
         return 0
 
     cdef int process(self, Py_ssize_t start, Py_ssize_t count, int worker) except -1 nogil:
-        cdef double* blocks = self.blocks + worker * self.task_cells
-        cdef Py_ssize_t b, n_rows, n_trees, stride = self.stride, tree = self.first_tree
+        cdef Py_ssize_t n_columns = self.rows.n_columns, stride = self.stride
+        cdef double* cells = self.cells + worker * self.rows_per_task * n_columns
+        cdef Py_ssize_t b, row, n_trees, tree = self.first_tree
         cdef Py_ssize_t n_blocks = (count - 1) // stride + 1
         cdef Output output = self.begin(start, count)
-        cdef bint is_plain = not self.trees.has_categories
+        cdef Block block
+        if self.exits != NULL:
+            self.sieve(start, count, worker)
         for b in range(n_blocks):
-            is_plain &= not self.rows.fill(
-                self.trees, start + b * stride, min(stride, count - b * stride),
-                blocks + b * self.block_cells, stride,
+            row = b * stride
+            self.rows.fill(
+                self.trees, start + row, min(stride, count - row), cells + row * n_columns, stride
             )
         while tree < self.end_tree:
-            n_trees = min(WALKS // stride, self.end_tree - tree)
+            n_trees = min(WALKS // stride, self.trees.trees_per_walk, self.end_tree - tree)
             for b in range(n_blocks):
                 if b % 64 == 0:
                     self.check_interrupt(worker)
-                n_rows = min(stride, count - b * stride)
-                walk_any_block(
-                    self.trees, tree, n_trees, blocks + b * self.block_cells, stride, n_rows,
-                    is_plain, rows_later(self.trees, output, b * stride),
-                )
+                row = b * stride
+                block = Block(cells + row * n_columns, stride, min(stride, count - row))
+                self.walk(tree, n_trees, block, row, output, worker)
             tree += n_trees
         for b in range(n_blocks):
+            row = b * stride
             self.rows.release(
-                start + b * stride, min(stride, count - b * stride),
-                blocks + b * self.block_cells, stride,
+                start + row, min(stride, count - row), cells + row * n_columns, stride
             )
         return 0
 
+    cdef inline uint8_t* exits_of(self, Py_ssize_t tree, int worker) noexcept nogil:
+        return self.exits + (worker * self.trees.n_trees + tree) * self.exits_per_tree
 
-cdef inline Output rows_later(StoredTrees trees, Output output, Py_ssize_t n_rows) noexcept nogil:
-    if output.scores == NULL:
-        return Output(NULL, output.leaves + n_rows * trees.n_trees)
-    return Output(output.scores + n_rows * trees.n_outputs, NULL)
+    cdef void sieve(self, Py_ssize_t start, Py_ssize_t count, int worker) noexcept nogil:
+        cdef Bits* scratch = self.scratch + worker * self.crowns.scratch_vectors()
+        cdef Py_ssize_t tree, row = 0
+        while row < count:
+            self.crowns.load(self.rows, start + row, min(VECTOR_BITS, count - row), scratch)
+            for tree in range(self.first_tree, self.end_tree):
+                self.crowns.sieve(tree, scratch, self.exits_of(tree, worker) + row)
+            row += VECTOR_BITS
 
-
-cdef void walk_any_block(
-    StoredTrees trees, Py_ssize_t first_tree, Py_ssize_t n_trees,
-    const double* block, Py_ssize_t stride, Py_ssize_t n_rows, bint is_plain, Output output,
-) noexcept nogil:
-    if stride == BLOCK_ROWS:
-        walk_block(trees, first_tree, n_trees, block, BLOCK_ROWS, n_rows, is_plain, output)
-    elif stride == 1:
-        walk_block(trees, first_tree, n_trees, block, 1, 1, is_plain, output)
-    else:
-        walk_block(trees, first_tree, n_trees, block, stride, n_rows, is_plain, output)
+    cdef void walk(
+        self, Py_ssize_t first_tree, Py_ssize_t n_trees,
+        Block block, Py_ssize_t row, Output output, int worker,
+    ) noexcept nogil:
+        """Route the block that begins at `row` of the task."""
+        cdef const Subtree* subtrees
+        cdef const uint8_t* exits
+        cdef Py_ssize_t t, i, tree
+        cdef int32_t offset
+        cdef Walks walks
+        if output.scores != NULL:
+            output.scores += row * self.trees.n_outputs
+        else:
+            output.leaves += row * self.trees.n_trees
+        if self.exits == NULL:
+            walk_from_roots(self.trees, first_tree, n_trees, block, output)
+            return
+        for t in range(n_trees):
+            tree = first_tree + t
+            subtrees = self.crowns.exits + self.crowns.starts[tree] + tree
+            exits = self.exits_of(tree, worker) + row
+            offset = self.trees.starts[tree] - self.trees.starts[first_tree]
+            for i in range(block.n_rows):
+                start_walk(
+                    &walks, t * block.n_rows + i, subtrees[exits[i]], offset, t * block.stride + i
+                )
+        finish_walks(self.trees, first_tree, n_trees, &walks, block, output)
 
 
 def score_row(StoredTrees trees not None, values):
     """Return the scores of a dense table of one row, with nothing set up for threads."""
     cdef Columns columns = Columns(values, 1)
-    cdef Py_ssize_t j, feature, tree = 0
-    cdef bint is_plain = not trees.has_categories
+    cdef Py_ssize_t j, n_trees, tree = 0
     cdef Py_buffer scores
     if columns.n_columns != trees.n_features:
         raise ValueError(f"The row has {columns.n_columns} columns, not {trees.n_features}.")
@@ -178,12 +258,11 @@ def score_row(StoredTrees trees not None, values):
     if row == NULL:
         raise MemoryError
     for j in range(trees.used_features.shape[0]):
-        feature = trees.used_features[j]
-        columns.read(feature, 0, 1, row + feature)
-        is_plain &= row[feature] == row[feature]
+        columns.read(trees.used_features[j], 0, 1, row + trees.used_features[j])
     memcpy(output.scores, trees.base, trees.n_outputs * sizeof(double))
     while tree < trees.n_trees:
-        walk_any_block(trees, tree, min(WALKS, trees.n_trees - tree), row, 1, 1, is_plain, output)
-        tree += WALKS
+        n_trees = min(trees.trees_per_walk, trees.n_trees - tree)
+        walk_from_roots(trees, tree, n_trees, Block(row, 1, 1), output)
+        tree += n_trees
     PyMem_Free(row)
     return result

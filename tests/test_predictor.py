@@ -126,7 +126,7 @@ def test_listings_too_large_to_tabulate_are_walked(monkeypatch):
     rng = np.random.default_rng(0)
     X = random_rows(rng, 4000, [100_000])
     ensemble = random_ensemble(rng, X, [100_000], [100] * 40)
-    assert conditions.plan_conditions(ensemble) is None
+    assert conditions.plan_conditions(ensemble, np.arange(4000)) is None
     scores = Predictor(ensemble).scores(as_table(X[:200]), None)
     assert_array_equal(scores, naive_stages(ensemble, X[:200])[-1])
 

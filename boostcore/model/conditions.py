@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boostcore._conditions import ALL_ROWS_SLOT, NO_ROWS_SLOT, Conditions, number_listings
-from boostcore._tree import CATEGORICAL_FLAG, MISSING_LEFT_FLAG
+from boostcore._tree import CATEGORICAL_FLAG, FEATURE_BITS, MISSING_LEFT_FLAG
 from boostcore.model.ensemble import Ensemble
 
 # Tables of levels by listings may take this much, or twice what the listings themselves take.
@@ -20,10 +20,10 @@ class SplitSlots(NamedTuple):
     second: np.ndarray
 
 
-def plan_conditions(ensemble: Ensemble) -> SplitSlots | None:
-    """Give every distinct condition a slot, unless that would take too much memory."""
-    flags, thresholds = ensemble.splits["feature_and_flags"], ensemble.splits["threshold"]
-    features = ensemble.features
+def plan_conditions(ensemble: Ensemble, chosen: np.ndarray) -> SplitSlots | None:
+    """Give each distinct condition of the `chosen` splits a slot, unless memory forbids it."""
+    flags = ensemble.splits["feature_and_flags"][chosen]
+    thresholds, features = ensemble.splits["threshold"][chosen], flags & FEATURE_BITS
     is_categorical = flags & CATEGORICAL_FLAG != 0
     first, second = np.empty((2, len(flags)), np.uint32)
     spare_bytes = max(_LEVEL_TABLE_BYTES, 2 * ensemble.levels.nbytes)

@@ -7,7 +7,7 @@ import numpy as np
 
 from boostcore._predict import RowJob
 from boostcore._rows import Rows
-from boostcore._sieve import MOST_SIEVE_LEAVES, Sieve, SievePlan
+from boostcore._sieve import MOST_CROWN_SPLITS, Crowns, Sieve
 from boostcore._stored import StoredTrees
 from boostcore._team import run_with_team
 from boostcore._walk import Walk, score_row
@@ -16,8 +16,8 @@ from boostcore.model.conditions import plan_conditions
 from boostcore.model.ensemble import Ensemble
 from boostcore.threads import count_threads
 
-# Work is counted in steps of one row down one split, which take a nanosecond or two.
-_STEPS_PER_THREAD = 100_000
+# Work is counted in steps of one row down one split, which take two or three nanoseconds.
+_STEPS_PER_THREAD = 50_000
 
 
 def run_job(job: RowJob, steps: float, n_jobs: int | None) -> None:
@@ -45,11 +45,13 @@ class Predictor:
         return StoredTrees(self.ensemble)
 
     @cached_property
-    def _sieve_plan(self) -> SievePlan | None:
-        if self.trees.most_leaves > MOST_SIEVE_LEAVES:
+    def _crowns(self) -> Crowns | None:
+        crowns = Crowns(self.trees)
+        slots = plan_conditions(self.ensemble, np.asarray(crowns.splits))
+        if slots is None:
             return None
-        slots = plan_conditions(self.ensemble)
-        return SievePlan(self.trees, *slots) if slots else None
+        crowns.use_slots(*slots)
+        return crowns
 
     def scores(self, table: Table, n_jobs: int | None) -> np.ndarray:
         """Return the raw scores, one column per output."""
@@ -74,11 +76,13 @@ class Predictor:
 
     def _route(self, table: Table, result: np.ndarray, n_jobs: int | None) -> np.ndarray:
         trees, rows = self.trees, Rows(table.values, table.n_rows)
-        walk_steps = table.n_rows * trees.steps_per_row
-        # The sieve visits every split however few the rows are, and then spends little on each.
-        sieve_steps = len(self.ensemble.splits) + table.n_rows * (trees.n_trees + table.n_columns)
-        if walk_steps > len(self.ensemble.splits) and (plan := self._sieve_plan):
-            run_job(Sieve(trees, rows, result, plan), sieve_steps, n_jobs)
+        steps = table.n_rows * trees.steps_per_row
+        # The sieve visits every split of the crowns, however few the rows are.
+        crown_splits = min(len(self.ensemble.splits), MOST_CROWN_SPLITS * trees.n_trees)
+        crowns = self._crowns if steps > crown_splits else None
+        if crowns and crowns.are_whole:
+            steps = crown_splits + table.n_rows * (trees.n_trees + table.n_columns) / 2
+            run_job(Sieve(trees, rows, result, crowns), steps, n_jobs)
         else:
-            run_job(Walk(trees, rows, result, range(trees.n_trees)), walk_steps, n_jobs)
+            run_job(Walk(trees, rows, result, range(trees.n_trees), crowns), steps, n_jobs)
         return result

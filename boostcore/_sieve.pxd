@@ -1,0 +1,38 @@
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
+
+from boostcore._conditions cimport Conditions
+from boostcore._memory cimport Arena
+from boostcore._rows cimport Rows
+from boostcore._simd cimport Bits
+from boostcore._stored cimport StoredTrees
+
+
+# A split. The slots `first` and `second` differ in the rows that go right.
+cdef struct Step:
+    uint32_t first, second
+    uint16_t left, right
+
+
+# A tree's splits from `first` up to `end`; a leaf if there are none. A right turn passes as many
+# leaves as splits and a left turn passes one split, so the first leaf is `first - left_turns`.
+cdef struct Subtree:
+    int32_t first, end, left_turns
+
+
+cdef class Crowns:
+    cdef readonly bint are_whole  # Then an exit's number is its leaf's.
+    cdef readonly int64_t[::1] splits
+    cdef const int64_t[::1] starts
+    cdef const int32_t[::1] order
+    cdef Step* steps
+    cdef Subtree* exits  # Those of tree `t` begin at `starts[t] + t`.
+    cdef StoredTrees trees
+    cdef Conditions conditions
+    cdef Arena arena
+
+    cdef int _choose_splits(self, Py_ssize_t tree) except -1
+    cdef Py_ssize_t scratch_vectors(self) noexcept nogil
+    cdef void load(
+        self, Rows rows, Py_ssize_t start, Py_ssize_t count, Bits* scratch
+    ) noexcept nogil
+    cdef void sieve(self, Py_ssize_t tree, Bits* scratch, uint8_t* exits) noexcept nogil
