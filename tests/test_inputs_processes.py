@@ -1,0 +1,275 @@
+"""Every estimator as a citizen of its process: signals, forks, threads, memory and files."""
+
+import copy
+import multiprocessing
+import os
+import pty
+import resource
+import sys
+import tempfile
+import termios
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, redirect_stderr, suppress
+
+import joblib
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+from estimators import ENTRIES, answers, each
+from interrupting import seconds_to_interrupt
+from numpy.testing import assert_array_equal
+from processes import run_apart
+from scipy import sparse
+from sklearn.exceptions import NotFittedError
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from boostcore import GradientBoostingRegressor
+from boostcore.threads import count_threads
+from boostcore.training import progress
+
+# Far more than an interrupt takes on a crowded machine, and far less than the interrupted work.
+PATIENCE_SECONDS = 3
+
+needs_two_cores = pytest.mark.skipif(count_threads(None) < 2, reason="only one core is usable")
+
+
+def with_threads(entry, n_jobs):
+    return {"n_jobs": n_jobs} if "n_jobs" in entry.traits else {}
+
+
+@contextmanager
+def left_unchanged(model, X):
+    """Require that the block replaces none of a fitted model's attributes, nor its answers."""
+    attributes, expected = dict(vars(model)), answers(model, X)
+    yield
+    assert vars(model).keys() == attributes.keys()
+    assert all(vars(model)[name] is value for name, value in attributes.items())
+    assert_array_equal(answers(model, X), expected)
+
+
+@each()
+@pytest.mark.parametrize(("n_jobs", "delay"), [(1, 0.2), (2, 0.01), (2, 0.2)])
+def test_ctrl_c_ends_a_fit_and_keeps_the_earlier_model(entry, n_jobs, delay):
+    X, y = entry.table(100_000)
+    model = entry.quick_model().fit(X[:200, :3], y[:200])
+    endless = entry.default(**entry.endless, **with_threads(entry, n_jobs))
+    model.set_params(**endless.get_params(deep=False))
+    with left_unchanged(model, X[:200, :3]):
+        assert seconds_to_interrupt(lambda: model.fit(X, y), delay) < PATIENCE_SECONDS
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_ctrl_c_ends_a_fit_within_one_huge_tree(n_jobs):
+    X = np.random.default_rng(0).integers(200, size=(300_000, 100), dtype=np.uint8)
+    y = np.random.default_rng(1).normal(size=len(X))
+    model = GradientBoostingRegressor(
+        n_estimators=1, max_leaf_nodes=None, min_samples_leaf=1, n_jobs=n_jobs
+    )
+    assert seconds_to_interrupt(lambda: model.fit(X, y), 0.7) < PATIENCE_SECONDS
+
+
+@each()
+def test_a_refused_fit_changes_nothing(entry):
+    X, y = entry.table()
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1]})
+    attempts = [(frame.assign(b=1j), y)]
+    if "supervised" in entry.traits:
+        attempts += [(frame, y[1:]), (frame, np.append(y[1:], np.nan))]
+    fitted, unfitted = entry.quick_model().fit(X, y), entry.quick_model()
+    for model in (fitted, unfitted):
+        for attempt in attempts:
+            with left_unchanged(fitted, X), pytest.raises((TypeError, ValueError)):
+                model.fit(*attempt)
+    with pytest.raises(NotFittedError):
+        answers(unfitted, X)
+
+
+def fit_in_ever_more_memory():
+    limits = resource.getrlimit(resource.RLIMIT_AS)
+    for entry in ENTRIES:
+        X, y = entry.table(40_000)
+        model = entry.quick_model().fit(X[:5000, :3], y[:5000])
+        for headroom in (int(200_000 * 1.4**step) for step in range(6)):
+            before = copy.copy(model)
+            used = psutil.Process().memory_info().vms
+            resource.setrlimit(resource.RLIMIT_AS, (used + headroom, limits[1]))
+            try:
+                model.fit(X, y)
+                break
+            except (MemoryError, RuntimeError):  # Python's word for a thread that cannot start
+                print("out of memory")
+            finally:
+                resource.setrlimit(resource.RLIMIT_AS, limits)
+            assert vars(model).keys() == vars(before).keys()
+            assert_array_equal(answers(model, X[:99, :3]), answers(before, X[:99, :3]))
+
+
+@pytest.mark.skipif("libasan" in os.environ.get("LD_PRELOAD", ""), reason="ASan owns the heap")
+def test_running_out_of_memory_is_an_exception_that_changes_nothing():
+    # Without these settings the C library would serve the fits from memory it has kept back.
+    printed = run_apart(
+        fit_in_ever_more_memory, MALLOC_MMAP_THRESHOLD_="16384", MALLOC_ARENA_MAX="1"
+    )
+    assert "out of memory" in printed
+
+
+def fit_every_estimator():
+    results = []
+    for entry in ENTRIES:
+        X, y = entry.table(5000)
+        results.append(answers(entry.quick_model(**with_threads(entry, 2)).fit(X, y), X))
+    return results
+
+
+def fit_fork_and_fit_again():
+    expected = fit_every_estimator()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        in_child = pool.apply_async(fit_every_estimator).get(timeout=120)
+    np.testing.assert_equal(in_child, expected)
+    np.testing.assert_equal(fit_every_estimator(), expected)
+
+
+def test_a_forked_child_can_fit():
+    run_apart(fit_fork_and_fit_again)
+
+
+@each()
+def test_threads_predict_as_if_serial(entry):
+    X, y = entry.table(20_000)
+    model, twin = (entry.quick_model(**with_threads(entry, 2)).fit(X[:500], y[:500]) for _ in "ab")
+    batches = [X[start : start + size] for start in range(8) for size in (20_000, 1, 300)]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda batch: answers(model, batch), batches))
+    np.testing.assert_equal(results, [answers(twin, batch) for batch in batches])
+
+
+@each("n_jobs")
+def test_threads_fit_as_if_serial(entry):
+    X, y = entry.table(3000)
+
+    def fitted(n_jobs):
+        return answers(entry.quick_model(n_jobs=n_jobs).fit(X, y), X)
+
+    with ThreadPoolExecutor(3) as pool:
+        np.testing.assert_equal(list(pool.map(fitted, [2, None, 5])), [fitted(1)] * 3)
+
+
+@contextmanager
+def one_core():
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def share_of_other_threads(function):
+    """The share of a call's work that is done outside the calling thread."""
+    time.sleep(0.05)  # OpenMP's threads spin for a moment after their last job
+    everyone, caller = time.process_time(), time.thread_time()
+    while time.process_time() < everyone + 0.1:
+        function()
+    return 1 - (time.thread_time() - caller) / (time.process_time() - everyone)
+
+
+@each("n_jobs")
+@needs_two_cores
+@pytest.mark.parametrize("limit", [one_core, lambda: threadpool_limits(1)], ids=["cores", "pool"])
+def test_a_limit_of_one_thread_is_respected(entry, limit):
+    X, y = entry.table(10_000)
+    with limit():
+        assert share_of_other_threads(lambda: answers(entry.quick_model().fit(X, y), X)) < 0.1
+
+
+@needs_two_cores
+def test_joblib_workers_share_the_cores():
+    counts = joblib.Parallel(2)(joblib.delayed(count_threads)(None) for _ in range(2))
+    assert sum(counts) <= joblib.cpu_count()
+
+
+@each("n_jobs")
+def test_no_setting_of_the_process_is_changed(entry):
+    X, y = entry.table(5000)
+
+    def settings():
+        return threadpool_info(), dict(os.environ), os.sched_getaffinity(0), np.geterr()
+
+    before = settings()
+    for n_jobs in (1, 5):
+        answers(entry.quick_model(n_jobs=n_jobs).fit(X, y), X)
+        assert settings() == before
+
+
+@each()
+def test_a_fit_writes_no_file_and_prints_nothing_into_a_pipe(entry, tmp_path, monkeypatch, capfd):
+    X, y = entry.table(1000)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    untouched = tmp_path.stat().st_mtime_ns
+    entry.default().fit(X, y)
+    assert (list(tmp_path.iterdir()), tmp_path.stat().st_mtime_ns) == ([], untouched)
+    assert capfd.readouterr() == ("", "")
+
+
+def unsorted_with_duplicates(X):
+    """Each column of a CSC matrix from the last row to the first, and each value in two halves."""
+    rows = np.tile(np.repeat(np.arange(len(X))[::-1], 2), X.shape[1])
+    halves = np.repeat(X[::-1].T.ravel() / 2, 2)
+    return sparse.csc_array((halves, rows, np.arange(0, len(rows) + 1, 2 * len(X))), X.shape)
+
+
+@each()
+def test_the_users_arrays_are_neither_modified_nor_kept(entry):
+    X, y = entry.table()
+    X[::9, 1] = np.nan
+    for form in [np.array, np.asfortranarray, pd.DataFrame, unsorted_with_duplicates]:
+        if form is unsorted_with_duplicates and "sparse" not in entry.traits:
+            continue
+        table, targets, weights = form(X.copy()), y.copy(), np.arange(len(y)) % 4 * 3.0
+        arrays = [table.data, table.indices] if sparse.issparse(table) else [table]
+        arrays += [targets, weights]
+        copies = copy.deepcopy(arrays)
+        extra = {"sample_weight": weights} if "sample_weight" in entry.traits else {}
+        model = entry.quick_model().fit(table, targets, **extra)
+        expected = answers(model, table)
+        for array, original in zip(arrays, copies, strict=True):
+            assert_array_equal(array, original)
+            array[:] = 0
+        assert_array_equal(answers(model, X), expected)
+
+
+def shown_in_a_terminal(function):
+    reader, writer = pty.openpty()
+    termios.tcsetwinsize(writer, (24, 160))
+    with open(writer, "w") as terminal, redirect_stderr(terminal):
+        function()
+        print("end", file=sys.stderr, flush=True)
+    shown = b""
+    with open(reader, "rb", 0) as screen, suppress(OSError):
+        while chunk := screen.read(4096):
+            shown += chunk
+    return shown.decode().removesuffix("end\r\n")
+
+
+@each("verbose")
+def test_a_terminal_shows_the_progress_of_a_long_fit_only(entry, monkeypatch):
+    X, y = entry.table()
+    assert shown_in_a_terminal(lambda: entry.quick_model().fit(X, y)) == ""
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    assert shown_in_a_terminal(lambda: entry.quick_model(verbose=-1).fit(X, y)) == ""
+    assert "%|" in shown_in_a_terminal(lambda: entry.quick_model().fit(X, y))
+
+
+@each("verbose", "X_val")
+def test_the_bar_shows_the_current_loss(entry, capsys):
+    X, y = entry.table()
+    model = entry.quick_model(verbose=1).fit(X, y)
+    last = capsys.readouterr().err.strip().split("\r")[-1]
+    assert f"{model.n_estimators_}/{model.n_estimators_}" in last
+    loss = float(last.split("loss=")[1].rstrip("] "))
+    assert loss == pytest.approx(model.train_score_[-1], rel=0.01)
