@@ -55,9 +55,9 @@ $(VENV)/dependencies: pyproject.toml
 	echo "$(CURDIR)" > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/boostcore.pth"
 	$(BIN)/python -c "import tomllib; \
 		print(*tomllib.load(open('$<', 'rb'))['project']['dependencies'], sep='\n')" > $@.txt
-	$(BIN)/python -m pip install --quiet --no-compile --requirement $@.txt
+	$(BIN)/python -m pip install --quiet --requirement $@.txt
 	touch $@
 
 $(VENV)/group-%: $(VENV)/dependencies
-	$(BIN)/python -m pip install --quiet --no-compile --group $*
+	$(BIN)/python -m pip install --quiet --group $*
 	touch $@

@@ -71,6 +71,7 @@ def extensions() -> list[Extension]:
             "wraparound": False,
             "cdivision": True,
             "auto_pickle": False,
+            "show_performance_hints": not SANITIZE,
         },
     )
     return [module for module in modules if module.name in BUILT_ONCE] + [
@@ -90,6 +91,8 @@ class BuildEachIsa(build_ext):
         build_ext.build_extension(builder, ext)
 
     def copy_extensions_to_source(self) -> None:
+        if SANITIZE:
+            raise SystemExit("Instrumented modules stay out of the source: use `make sanitize`.")
         for isa in ISAS:
             Path("boostcore/_builds", isa).mkdir(parents=True, exist_ok=True)
         super().copy_extensions_to_source()

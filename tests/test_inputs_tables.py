@@ -108,6 +108,13 @@ def test_categories_match_by_value_in_any_container(entry):
             assert_allclose(predicted, [20, 30, 40, 40], atol=1e-3, err_msg=f"{fit_name}, {name}")
 
 
+@each("exact", "min_samples_leaf")
+def test_levels_of_one_row_are_learned_where_leaves_of_one_row_are_allowed(entry):
+    frame = pd.DataFrame({"town": TOWNS})
+    predicted = entry.exact_model().fit(frame, TOWN_TARGETS).predict(frame)
+    assert_allclose(predicted, TOWN_TARGETS, atol=0.5)
+
+
 @each("supervised")
 def test_default_settings_learn_text_and_booleans(entry):
     frame = pd.DataFrame({"town": TOWNS * 100, "flag": [True] * 200 + [False] * 200})

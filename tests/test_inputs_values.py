@@ -123,6 +123,21 @@ def test_a_few_huge_weights_leave_the_rest_learned(entry, size):
     assert entry.exact_model().fit(X, y, sample_weight=weights).score(X, y) > 0.99
 
 
+@each("classifier", "sample_weight", "n_iter_no_change")
+@pytest.mark.parametrize("seed", range(4))
+def test_huge_weights_among_the_held_out_rows_do_not_end_a_default_fit(entry, seed):
+    X, y = entry.table(1000, seed)
+    weights = np.where(np.arange(len(y)) < 20, 1e8, 1)
+    assert entry.default().fit(X, y // 2, sample_weight=weights).score(X, y // 2) > 0.9
+
+
+@each("regressor", "X_val")
+def test_the_validation_loss_is_right_far_from_the_training_targets(entry):
+    X, y = entry.table()
+    model = entry.quick_model().fit(X, y, X_val=X, y_val=y + 1e6)
+    assert model.validation_score_[-1] == pytest.approx(np.mean((model.predict(X) - y - 1e6) ** 2))
+
+
 @each("sample_weight")
 @pytest.mark.parametrize("settings", ["quick_model", "default"])
 def test_only_the_ratios_of_weights_matter(entry, settings):
