@@ -1,11 +1,13 @@
 """Values to bins, and bins to the row-major form that histograms read."""
 
-from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t
+from libc.math cimport INFINITY
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from boostcore._columns cimport Columns
 from boostcore._memory cimport Arena, address_of
 from boostcore._partition cimport code_t
+from boostcore._simd cimport double_bits
 from boostcore._team cimport Team
 
 import numpy as np
@@ -14,32 +16,55 @@ cdef enum:
     BLOCK = 256
     ROWS_PER_TASK = 16 * BLOCK
     # Searches that run side by side, so that each hides the others' loads.
-    SEARCHES = 8
+    SEARCHES = 4
 
 
 cdef struct Target:
-    const double* edges  # NULL for a categorical column
-    Py_ssize_t n_bins
+    # The edges' sort keys as a heap: the children of key k are keys 2k and 2k + 1. NULL for a
+    # categorical column.
+    const uint64_t* tree
+    int depth
+    int32_t n_bins
     void* codes
     int code_size
 
 
+cdef inline uint64_t sort_key(double value) noexcept nogil:
+    """An integer that sorts as the value does. Comparing those needs no branch."""
+    cdef int64_t bits = double_bits(value + 0.0)
+    return bits ^ (-<int64_t>(bits < 0) | <int64_t>(1ULL << 63))
+
+
+cdef int plant_tree(Target* target, const double[::1] edges, uint64_t* tree) except -1:
+    cdef Py_ssize_t level, place, edge
+    for level in range(target.depth):
+        for place in range(1 << level):
+            edge = ((2 * place + 1) << (target.depth - level - 1)) - 1
+            tree[(1 << level) + place] = sort_key(edges[edge] if edge < edges.shape[0] else INFINITY)
+    target.tree = tree
+    return 0
+
+
 cdef inline void search(
-    const double* values, Py_ssize_t count, const double* edges, Py_ssize_t n_bins, int32_t* bins
+    const double* values, Py_ssize_t count, const Target* target, int32_t* bins
 ) noexcept nogil:
-    cdef Py_ssize_t found[SEARCHES]
-    cdef Py_ssize_t start, j, half, left
+    cdef uint64_t keys[BLOCK]
+    cdef uint64_t found[SEARCHES]
+    cdef const uint64_t* tree = target.tree
+    cdef int32_t depth = target.depth, missing = target.n_bins
+    cdef Py_ssize_t start, j
+    for j in range((count + SEARCHES - 1) // SEARCHES * SEARCHES):
+        keys[j] = sort_key(values[j])
     for start from 0 <= start < count by SEARCHES:
         for j in range(SEARCHES):
-            found[j] = 0
-        left = n_bins
-        while left > 1:
-            half = left >> 1
+            found[j] = 1
+        for _ in range(depth):
             for j in range(SEARCHES):
-                found[j] += half & -<Py_ssize_t>(values[start + j] > edges[found[j] + half - 1])
-            left -= half
+                found[j] += found[j] + <uint64_t>(tree[found[j]] < keys[start + j])
         for j in range(SEARCHES):
-            bins[start + j] = found[j] if values[start + j] == values[start + j] else n_bins
+            bins[start + j] = found[j]
+    for j in range(count):
+        bins[j] = bins[j] - (1 << depth) if values[j] == values[j] else missing
 
 
 cdef inline void store(const int32_t* bins, Py_ssize_t count, code_t* codes) noexcept nogil:
@@ -54,8 +79,8 @@ cdef void bin_block(
     cdef int32_t bins[BLOCK]
     cdef int32_t missing = target.n_bins
     cdef Py_ssize_t i
-    if target.edges != NULL:
-        search(values, count, target.edges, target.n_bins, bins)
+    if target.tree != NULL:
+        search(values, count, target, bins)
     else:
         for i in range(count):
             bins[i] = <int32_t>(values[i] if values[i] >= 0 else missing)
@@ -94,8 +119,13 @@ def assign_bins(Columns columns, edges, n_bins, codes, Team team):
     cdef Arena arena = Arena()
     cdef Target* targets = <Target*>arena.take(columns.n_columns, sizeof(Target))
     cdef BinningJob job = BinningJob(<void*>columns, targets)
+    cdef Py_ssize_t column, n_keys = 2 * sum([len(cuts) + 1 for cuts in edges if cuts is not None])
+    cdef uint64_t* keys = <uint64_t*>arena.take(n_keys, sizeof(uint64_t))
     for column in range(columns.n_columns):
-        targets[column].edges = <const double*>address_of(edges[column])
+        if edges[column] is not None:
+            targets[column].depth = len(edges[column]).bit_length()
+            plant_tree(&targets[column], edges[column], keys)
+            keys += 1 << targets[column].depth
         targets[column].n_bins = n_bins[column]
         targets[column].codes = address_of(codes[column])
         targets[column].code_size = codes[column].itemsize

@@ -5,11 +5,10 @@ bins. Among many levels some stand out by chance, so each mean is first shrunk b
 node's noise can explain. The score is then the gain to expect on new rows.
 """
 
-from libc.math cimport fabs, fabsf, llrint, sqrt
-from libc.string cimport memset
+from libc.math cimport fabsf, sqrt
 
 from boostcore._cells cimport (
-    COUNTS, HESSIANS, N_PLANES, Cell, Sums, count_of, padded, sums_in, sums_through,
+    COUNTS, HESSIANS, N_PLANES, Cell, Sums, padded, sums_in, sums_through,
 )
 from boostcore._simd cimport float_bits
 from boostcore._split cimport search_bins
@@ -65,7 +64,7 @@ cdef inline void shrink(const Search* search, int64_t sum_squares, Levels* level
     cdef double hessian = search.total.hessian, mean = search.total.gradient / hessian
     cdef double per_row = hessian / search.total.count
     cdef double noise = max(sum_squares / hessian - mean * mean * per_row, 0.0)
-    cdef double excess, weight, share, spread = 0, expected = 0, informed = 0
+    cdef double excess, weight, share, spread = 0, expected = 0
     cdef double* gradients = levels.gradients
     cdef const double* hessians = levels.hessians
     cdef int32_t i, count = levels.count

@@ -2,8 +2,9 @@
 
 cimport cython
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.math cimport INFINITY, NAN, sqrt
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memset
 
 from boostcore._columns cimport Columns
 from boostcore._simd cimport double_bits
@@ -89,51 +90,67 @@ cdef inline double edge_between(double low, double high) noexcept nogil:
 
 
 cdef Py_ssize_t count_runs(
-    const double* sample, Py_ssize_t size, Py_ssize_t n_zeros, double* values, int64_t* counts
+    const double* sample, Py_ssize_t size, Py_ssize_t n_zeros, double* values, int32_t* through
 ) noexcept nogil:
-    """Turn a sorted sample, NaN last, into its distinct values and their counts."""
-    cdef Py_ssize_t i = 0, n_values = 0, repeats
-    cdef double value
+    """Find the distinct values of a sorted sample, NaN last, and the rows up to and with each."""
+    cdef Py_ssize_t i = 0, last = -1, rows = 0
+    cdef double value, previous = NAN
     while n_zeros or (i < size and sample[i] == sample[i]):
         if n_zeros and not (i < size and sample[i] < 0):
-            value, repeats, n_zeros = 0, n_zeros, 0
+            value, rows, n_zeros = 0, rows + n_zeros, 0
         else:
-            value, repeats = sample[i] + 0.0, 1
-            i += 1
-        if n_values and values[n_values - 1] == value:
-            counts[n_values - 1] += repeats
-        else:
-            values[n_values], counts[n_values] = value, repeats
-            n_values += 1
-    return n_values
+            value, rows, i = sample[i] + 0.0, rows + 1, i + 1
+        last += value != previous
+        values[last] = previous = value
+        through[last] = rows
+    return last + 1
+
+
+cdef Py_ssize_t cut_every(
+    const int32_t* through, Py_ssize_t n_values, double step, Py_ssize_t most, uint8_t* cut_after
+) noexcept nogil:
+    """Cut about every `step` rows; return the number of cuts, giving up at over `most`.
+
+    A value with that many rows starts a new bin, unless that would spend one on very few.
+    """
+    cdef Py_ssize_t first = 0, last, half, left, n_cuts = 0, done = 0, own, before
+    cdef double due = step
+    memset(cut_after, 0, n_values)
+    while n_cuts <= most:
+        last, left = first, min(n_values - first, <Py_ssize_t>step + 2)
+        while left > 1:
+            half = left // 2
+            last += half if through[last + half - 1] < due else 0
+            left -= half
+        before = through[last - 1] - done if last > first else 0
+        own = through[last] - done - before
+        if before and own >= step and (4 * before >= step or own >= 4 * step):
+            last -= 1
+        if last == n_values - 1:
+            break
+        cut_after[last], first, done = True, last + 1, through[last]
+        due = step + (due if 0 <= done - due < 1 else done)
+        n_cuts += 1
+    return n_cuts
 
 
 cdef void cut_at_quantiles(
-    const int64_t* counts, Py_ssize_t n_values, Py_ssize_t n_bins, uint8_t* cut_after
+    const int32_t* through, Py_ssize_t n_values, Py_ssize_t n_bins, uint8_t* cut_after
 ) noexcept nogil:
-    """Give each frequent value a bin and share the other bins evenly."""
-    cdef int64_t total = 0, light_rows = 0, in_bin = 0, heavy
-    cdef Py_ssize_t i, n_cuts = 0, light_bins = n_bins
-    for i in range(n_values):
-        total += counts[i]
-    heavy = total // n_bins + 1
-    for i in range(n_values):
-        if counts[i] >= heavy:
-            # The light values before it may end in a bin that is not full.
-            light_bins -= 1 + (i > 0 and counts[i - 1] < heavy)
-        else:
-            light_rows += counts[i]
-    for i in range(n_values - 1):
+    """Find the smallest bins that fit. Frequent values use up few, which leaves the others more."""
+    cdef double step = through[n_values - 1] / <double>n_bins
+    cdef double too_small = step / FINEST_SHARE, fitting = through[n_values - 1]
+    cdef Py_ssize_t n_cuts
+    while fitting > 1.02 * too_small:
+        n_cuts = cut_every(through, n_values, step, n_bins - 1, cut_after)
         if n_cuts == n_bins - 1:
-            break
-        in_bin += counts[i] if counts[i] < heavy else 0
-        if counts[i] >= heavy or counts[i + 1] >= heavy or (
-            in_bin * light_bins >= light_rows and in_bin * FINEST_SHARE >= heavy
-        ):
-            light_bins -= counts[i] < heavy and counts[i + 1] < heavy
-            light_rows -= in_bin
-            cut_after[i], in_bin = True, 0
-            n_cuts += 1
+            return
+        if n_cuts < n_bins:
+            fitting = step
+        else:
+            too_small = step
+        step = sqrt(too_small * fitting)
+    cut_every(through, n_values, fitting, n_bins - 1, cut_after)
 
 
 cdef Py_ssize_t widest_gap(
@@ -158,12 +175,12 @@ cdef choose_edges(
     cdef Py_ssize_t i, n_values, n_edges = 0, size = sample.shape[0]
     cdef Py_ssize_t n_gaps = min(8, max_bins // BINS_PER_GAP)
     cdef double[::1] values = np.empty(size + 1)
-    cdef int64_t[::1] counts = np.empty(size + 1, dtype=np.int64)
+    cdef int32_t[::1] through = np.empty(size + 1, dtype=np.int32)
     cdef uint8_t[::1] cut_after = np.zeros(size + 1, dtype=np.uint8)
     with nogil:
-        n_values = count_runs(&sample[0], size, n_zeros, &values[0], &counts[0])
+        n_values = count_runs(&sample[0], size, n_zeros, &values[0], &through[0])
         if not every_value:
-            cut_at_quantiles(&counts[0], n_values, max_bins - n_gaps, &cut_after[0])
+            cut_at_quantiles(&through[0], n_values, max_bins - n_gaps, &cut_after[0])
             for _ in range(n_gaps):
                 i = widest_gap(&values[0], n_values, &cut_after[0])
                 if i < 0:

@@ -17,12 +17,12 @@ from boostcore._shards cimport ORDINARY, OUTLYING, PASSIVE, entries_of, span_of
 from boostcore._simd cimport bits_float, float_bits
 
 cdef enum:
-    LEAST_BITS = 9
+    LEAST_BITS = 8
     MOST_BITS = 16
     NOISE_BITS = 12
     SAMPLE_SIZE = 1024
     # Ordinary values reach up to 2**HEADROOM times the 90th percentile.
-    HEADROOM = 5
+    HEADROOM = 4
     # Sums of outlying rows stay below 2**SUM_BITS, which scans can convert to floating point.
     SUM_BITS = 50
     INFINITY_BITS = 0x7F800000

@@ -20,6 +20,7 @@ cdef struct Scratch:
     Cell* planes
     int64_t* n_pending  # per band: rows in `cells`
     uint8_t* used  # per band
+    uint8_t* listed  # a block of rows' bins
 
 
 cdef class Histograms:
@@ -44,6 +45,9 @@ cdef class Histograms:
         Histogram* histogram, Histogram* parent,
     ) noexcept nogil
     cdef void clear(self, int32_t band, bint wide, int worker) noexcept nogil
+    cdef void _add_outliers(
+        self, const Shard* shard, int32_t node, bint wide, const Band* band, Scratch* scratch
+    ) noexcept nogil
     cdef void _flush(self, int32_t band, int worker) noexcept nogil
 
 

@@ -6,8 +6,8 @@ hold running sums, so that the larger child's come from one subtraction, ready t
 """
 
 cimport cython
-from libc.stdint cimport uint16_t, uint32_t
-from libc.string cimport memset
+from libc.stdint cimport uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from boostcore._cells cimport (
     COUNTS, GRADIENTS, HESSIANS, N_PLANES, ROW_MASK,
@@ -15,93 +15,114 @@ from boostcore._cells cimport (
 )
 from boostcore._partition cimport Entry, code_at, code_t
 from boostcore._shards cimport ORDINARY, OUTLYING, entries_of, span_of
-from boostcore._simd cimport load_four_bytes, prefetch_to_l2
+from boostcore._simd cimport in_byte_register, load_eight_bytes, prefetch_to_l1
 
 cdef enum:
-    # Bands take turns on this many rows, whose bins then stay in L2 while the cells stay in L1.
+    # A panel's two bands take turns on this many rows, so that each keeps its cells in L1.
     BLOCK = 2048
-    LOOKAHEAD = 32
+    LOOKAHEAD = 24
+    MOST_LANES = 16
+    # Where a pass finds its bins. The first band of a panel leaves the second one's in a list,
+    # where they take a quarter of the cache that they would in their rows.
+    IN_ROWS = 0
+    IN_ROWS_LISTING_NEXT = 1
+    IN_LIST = 2
+
+
+cdef struct Pass:
+    Cell* cells
+    const Entry* entries
+    Py_ssize_t count
+    uint8_t* listed
 
 
 cdef inline void add_lanes(
-    Cell* cells, const uint8_t* codes, Py_ssize_t stride, const int n_lanes,
-    const Entry* entries, Py_ssize_t count,
+    Pass rows, const uint8_t* codes, Py_ssize_t stride, const int n_lanes, const int source
 ) noexcept nogil:
-    """The innermost loop of training. With `n_lanes` a constant, the lanes unroll."""
-    cdef Py_ssize_t i, lane
+    """The innermost loop of training. With `n_lanes` a constant, the lanes unroll.
+
+    It runs at about one store a cycle if few other instructions compete, which takes a mix: the
+    first eight bins come from one load, and the rest from a load each.
+    """
+    cdef Py_ssize_t i, lane, n_from_word = 8 if n_lanes >= 8 else 0
     cdef const uint8_t* row
-    cdef uint32_t word
+    cdef uint64_t word
     cdef Cell cell
-    for i in range(count):
-        prefetch_to_l2(codes + (entries[i + LOOKAHEAD] & ROW_MASK) * stride)
-        row = codes + (entries[i] & ROW_MASK) * stride
-        cell = cell_of_entry(entries[i])
-        # Loads are the scarce resource, so four bins come from one.
-        for lane in range(0, n_lanes & ~3, 4):
-            word = load_four_bytes(row + lane)
-            (cells + 256 * lane)[word & 0xFF] += cell
-            (cells + 256 * (lane + 1))[word >> 8 & 0xFF] += cell
-            (cells + 256 * (lane + 2))[word >> 16 & 0xFF] += cell
-            (cells + 256 * (lane + 3))[word >> 24] += cell
-        for lane in range(n_lanes & ~3, n_lanes):
-            (cells + 256 * lane)[row[lane]] += cell
+    for i in range(rows.count):
+        row = rows.listed + i * MOST_LANES
+        if source != IN_LIST:
+            prefetch_to_l1(codes + (rows.entries[i + LOOKAHEAD] & ROW_MASK) * stride)
+            row = codes + (rows.entries[i] & ROW_MASK) * stride
+        cell = cell_of_entry(rows.entries[i])
+        word = load_eight_bytes(row) if n_from_word else 0
+        if source == IN_ROWS_LISTING_NEXT:
+            memcpy(rows.listed + i * MOST_LANES, row + n_lanes, MOST_LANES)
+        for lane in range(0, n_from_word, 2):
+            word = in_byte_register(word)
+            (rows.cells + 256 * lane)[word & 0xFF] += cell
+            (rows.cells + 256 * (lane + 1))[word >> 8 & 0xFF] += cell
+            word >>= 16
+        for lane in range(n_from_word, n_lanes):
+            (rows.cells + 256 * lane)[row[lane]] += cell
 
 
 cdef inline void add_four_widths(
-    Cell* cells, const uint8_t* codes, Py_ssize_t stride, int n_lanes, const int most,
-    const Entry* entries, Py_ssize_t count,
+    Pass rows, const uint8_t* codes, const Band* band, const int most, const int source
 ) noexcept nogil:
-    if n_lanes == most:
-        add_lanes(cells, codes, stride, most, entries, count)
-    elif n_lanes == most - 1:
-        add_lanes(cells, codes, stride, most - 1, entries, count)
-    elif n_lanes == most - 2:
-        add_lanes(cells, codes, stride, most - 2, entries, count)
+    if band.n_lanes == most:
+        add_lanes(rows, codes, band.stride, most, source)
+    elif band.n_lanes == most - 1:
+        add_lanes(rows, codes, band.stride, most - 1, source)
+    elif band.n_lanes == most - 2:
+        add_lanes(rows, codes, band.stride, most - 2, source)
     else:
-        add_lanes(cells, codes, stride, most - 3, entries, count)
+        add_lanes(rows, codes, band.stride, most - 3, source)
 
 
-cdef inline void add_column(
-    Cell* cells, const code_t* codes, const Entry* entries, Py_ssize_t count
+cdef inline void add_any_width(
+    Pass rows, const uint8_t* codes, const Band* band, const int source
 ) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(count):
-        cells[codes[entries[i] & ROW_MASK]] += cell_of_entry(entries[i])
-
-
-cdef inline void add_lists(
-    Cell* cells, const uint32_t* codes, const int64_t* starts,
-    const Entry* entries, Py_ssize_t count,
-) noexcept nogil:
-    cdef Py_ssize_t i, stored, end
-    cdef Cell cell
-    for i in range(count):
-        prefetch_to_l2(starts + (entries[i + LOOKAHEAD] & ROW_MASK))
-        prefetch_to_l2(codes + starts[entries[i + LOOKAHEAD // 4] & ROW_MASK])
-        cell = cell_of_entry(entries[i])
-        end = starts[(entries[i] & ROW_MASK) + 1]
-        for stored in range(starts[entries[i] & ROW_MASK], end):
-            cells[codes[stored]] += cell
-
-
-cdef void add_entries(
-    Cell* cells, const Band* band, Py_ssize_t first_row, const Entry* entries, Py_ssize_t count
-) noexcept nogil:
-    cdef const uint8_t* codes = <const uint8_t*>band.codes + first_row * band.stride
     if band.n_lanes > 12:
-        add_four_widths(cells, codes, band.stride, band.n_lanes, 16, entries, count)
+        add_four_widths(rows, codes, band, 16, source)
     elif band.n_lanes > 8:
-        add_four_widths(cells, codes, band.stride, band.n_lanes, 12, entries, count)
+        add_four_widths(rows, codes, band, 12, source)
     elif band.n_lanes > 4:
-        add_four_widths(cells, codes, band.stride, band.n_lanes, 8, entries, count)
-    elif band.n_lanes:
-        add_four_widths(cells, codes, band.stride, band.n_lanes, 4, entries, count)
-    elif band.row_starts != NULL:
-        add_lists(cells, <const uint32_t*>band.codes, band.row_starts + first_row, entries, count)
-    elif band.stride == 2:
-        add_column(cells, <const uint16_t*>codes, entries, count)
+        add_four_widths(rows, codes, band, 8, source)
     else:
-        add_column(cells, <const uint32_t*>codes, entries, count)
+        add_four_widths(rows, codes, band, 4, source)
+
+
+cdef inline void add_column(Pass rows, const code_t* codes) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(rows.count):
+        rows.cells[codes[rows.entries[i] & ROW_MASK]] += cell_of_entry(rows.entries[i])
+
+
+cdef inline void add_lists(Pass rows, const uint32_t* codes, const int64_t* starts) noexcept nogil:
+    cdef Py_ssize_t i, row, stored
+    cdef Cell cell
+    for i in range(rows.count):
+        prefetch_to_l1(starts + (rows.entries[i + LOOKAHEAD] & ROW_MASK))
+        prefetch_to_l1(codes + starts[rows.entries[i + LOOKAHEAD // 3] & ROW_MASK])
+        row, cell = rows.entries[i] & ROW_MASK, cell_of_entry(rows.entries[i])
+        for stored in range(starts[row], starts[row + 1]):
+            rows.cells[codes[stored]] += cell
+
+
+cdef void add_entries(Pass rows, const Band* band, Py_ssize_t first_row, int source) noexcept nogil:
+    cdef const uint8_t* codes = <const uint8_t*>band.codes + first_row * band.stride
+    if band.row_starts != NULL:
+        add_lists(rows, <const uint32_t*>band.codes, band.row_starts + first_row)
+    elif band.n_lanes == 0 and band.stride == 2:
+        add_column(rows, <const uint16_t*>codes)
+    elif band.n_lanes == 0:
+        add_column(rows, <const uint32_t*>codes)
+    elif source == IN_ROWS:
+        add_any_width(rows, codes, band, IN_ROWS)
+    elif source == IN_LIST:
+        add_any_width(rows, codes, band, IN_LIST)
+    else:
+        add_any_width(rows, codes, band, IN_ROWS_LISTING_NEXT)
 
 
 cdef void add_to_plane(Cell* plane, const Band* band, Py_ssize_t row, Cell value) noexcept nogil:
@@ -126,7 +147,9 @@ cdef inline void add_unpacked(
     cdef Cell half = 1 << 23
     for i in range(count):
         planes[GRADIENTS * plane + i] += sign * (((cells[i] >> 40) ^ half) - half)
+    for i in range(count):
         planes[HESSIANS * plane + i] += sign * (cells[i] >> 16 & 0xFFFFFF)
+    for i in range(count):
         planes[COUNTS * plane + i] += sign * (cells[i] & 0xFFFF)
 
 
@@ -163,6 +186,7 @@ cdef class Histograms:
                 <Cell*>self.arena.take(N_PLANES * layout.n_scratch_cells, sizeof(Cell)),
                 <int64_t*>self.arena.take(layout.n_bands, sizeof(int64_t)),
                 <uint8_t*>self.arena.take(layout.n_bands, 1),
+                <uint8_t*>self.arena.take(BLOCK, MOST_LANES),
             )
 
     cdef int64_t size_of(self, bint wide) noexcept nogil:
@@ -190,38 +214,55 @@ cdef class Histograms:
         self, const Shard* shard, int32_t node, bint wide,
         int32_t first_band, int32_t end_band, int worker,
     ) noexcept nogil:
-        """Add a shard's part of a node to the worker's scratch."""
+        """Add a shard's part of a node to the worker's scratch, for one band or two."""
         cdef Scratch* scratch = &self.scratch[worker]
         cdef const Entry* entries = entries_of(shard, node, ORDINARY)
-        cdef Py_ssize_t i, row, start, size, count = span_of(shard, node, ORDINARY).count
-        cdef Py_ssize_t plane = self.layout.n_scratch_cells
-        cdef Py_ssize_t n_outlying = span_of(shard, node, OUTLYING).count
-        cdef const Entry* outlying = entries_of(shard, node, OUTLYING)
-        cdef const Band* band
+        cdef Py_ssize_t i, row, start, count = span_of(shard, node, ORDINARY).count
+        cdef const Band* band = &self.layout.bands[first_band]
+        cdef bint paired = end_band - first_band == 2 and band.n_lanes and band[1].n_lanes
         cdef int32_t index
-        cdef Sums sums
+        cdef Pass rows
+        for i in range(min(count, <Py_ssize_t>LOOKAHEAD) if band.n_lanes else 0):
+            row = shard.first_row + (entries[i] & ROW_MASK)
+            prefetch_to_l1(<const char*>band.codes + row * band.stride)
         for start from 0 <= start < count by BLOCK:
-            size = min(<Py_ssize_t>BLOCK, count - start)
             for index in range(first_band, end_band):
                 band = &self.layout.bands[index]
-                if scratch.n_pending[index] + size > self.gradients.capacity:
-                    self._flush(index, worker)
-                add_entries(
-                    scratch.cells + band.start, band, shard.first_row, entries + start, size
+                rows = Pass(
+                    scratch.cells + band.start, entries + start,
+                    min(<Py_ssize_t>BLOCK, count - start), scratch.listed,
                 )
-                scratch.n_pending[index] += size
+                if scratch.n_pending[index] + rows.count > self.gradients.capacity:
+                    self._flush(index, worker)
+                scratch.n_pending[index] += rows.count
+                add_entries(
+                    rows, band, shard.first_row,
+                    IN_ROWS_LISTING_NEXT + index - first_band if paired else IN_ROWS,
+                )
         for index in range(first_band, end_band):
-            band = &self.layout.bands[index]
             scratch.used[index] = True
-            if not wide:
-                add_entries(scratch.cells + band.start, band, shard.first_row, outlying, n_outlying)
-                continue
-            for i in range(n_outlying):
-                row = shard.first_row + (outlying[i] & ROW_MASK)
-                sums = self.gradients.outlier(row)
-                add_to_plane(scratch.planes + band.start, band, row, sums.gradient)
-                add_to_plane(scratch.planes + band.start + plane, band, row, sums.hessian)
-                add_to_plane(scratch.planes + band.start + 2 * plane, band, row, 1)
+            self._add_outliers(shard, node, wide, &self.layout.bands[index], scratch)
+
+    cdef void _add_outliers(
+        self, const Shard* shard, int32_t node, bint wide, const Band* band, Scratch* scratch
+    ) noexcept nogil:
+        cdef const Entry* entries = entries_of(shard, node, OUTLYING)
+        cdef Py_ssize_t i, row, count = span_of(shard, node, OUTLYING).count
+        cdef Py_ssize_t plane = self.layout.n_scratch_cells
+        cdef Cell* planes = scratch.planes + band.start
+        cdef Sums sums
+        if count and not wide:
+            add_entries(
+                Pass(scratch.cells + band.start, entries, count, scratch.listed),
+                band, shard.first_row, IN_ROWS,
+            )
+            return
+        for i in range(count):
+            row = shard.first_row + (entries[i] & ROW_MASK)
+            sums = self.gradients.outlier(row)
+            add_to_plane(planes + GRADIENTS * plane, band, row, sums.gradient)
+            add_to_plane(planes + HESSIANS * plane, band, row, sums.hessian)
+            add_to_plane(planes + COUNTS * plane, band, row, sums.count)
 
     cdef Cell* collect(self, int32_t index, bint wide, int worker, bint from_all) noexcept nogil:
         """Finish a band's sums per bin in the worker's scratch, and return that scratch."""

@@ -1,12 +1,13 @@
 """The leaves of the tree that a `HistogramGrower` has just grown: their sums and their rows."""
 
 from libc.math cimport frexp, ldexp
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from boostcore._cells cimport ROW_MASK
 from boostcore._gradients cimport Scale
 from boostcore._partition cimport Entry
 from boostcore._shards cimport N_KINDS, ORDINARY, OUTLYING, PASSIVE, Shard, entries_of, span_of
+from boostcore._simd cimport double_bits
 from boostcore._splitter cimport HistogramGrower
 
 import numpy as np
@@ -30,19 +31,21 @@ cdef inline void add_span(
     int64_t* sums,
 ) noexcept nogil:
     cdef const Entry* entries = entries_of(shard, node, kind)
-    cdef const double* units = job.units + kind * N_PARTS
-    cdef int64_t gradient = 0, hessian = 0, weight = 0
-    cdef Py_ssize_t i, row
-    for i in range(span_of(shard, node, kind).count):
-        row = shard.first_row + (entries[i] & ROW_MASK)
-        gradient += <int64_t>(job.parts[0][row] * units[0])
-        hessian += <int64_t>(job.parts[1][row] * units[1])
-        if weighted:
-            weight += <int64_t>(job.parts[2][row] * units[2])
-    sums += kind * N_PARTS
-    sums[0] += gradient
-    sums[1] += hessian
-    sums[2] += weight
+    cdef Py_ssize_t i, part, n_parts = 3 if weighted else 2
+    cdef Py_ssize_t count = span_of(shard, node, kind).count
+    cdef const float* parts[N_PARTS]
+    cdef double offsets[N_PARTS]
+    cdef uint64_t totals[N_PARTS]
+    # Adding 1.5 * 2**52 steps rounds to whole steps, and leaves their number in the low bits.
+    for part in range(n_parts):
+        parts[part] = job.parts[part] + shard.first_row
+        offsets[part] = 6755399441055744.0 / job.units[kind * N_PARTS + part]
+        totals[part] = -<uint64_t>count * double_bits(offsets[part])
+    for i in range(count):
+        for part in range(n_parts):
+            totals[part] += double_bits(parts[part][entries[i] & ROW_MASK] + offsets[part])
+    for part in range(n_parts):
+        sums[kind * N_PARTS + part] += <int64_t>totals[part]
 
 
 cdef int sum_shard(void* context, Py_ssize_t index, int worker) except -1 nogil:
@@ -65,9 +68,9 @@ cdef int sum_shard(void* context, Py_ssize_t index, int worker) except -1 nogil:
 
 
 cdef double units_for(double largest, Py_ssize_t n_rows) noexcept nogil:
-    """The finest power of two at which a sum of that many such values fits 62 bits."""
+    """The finest power of two at which a sum of that many values fits 62 bits, and one 50."""
     cdef int exponent
-    frexp(largest * n_rows, &exponent)
+    frexp(largest * max(n_rows, 4096), &exponent)
     return ldexp(1, 62 - exponent)
 
 

@@ -30,16 +30,23 @@ cdef class BinaryLogLossKernel(LossKernel):
     """Targets are 0 and 1. Swapping them only changes signs, to the bit."""
 
     cdef void evaluate(self, Block block) noexcept nogil:
-        cdef float sign, error, odds, likelier, one = 1, zero = 0
+        cdef float signs[BLOCK]
+        cdef float errors[BLOCK]
+        cdef float odds[BLOCK]
+        cdef float likelier, one = 1, zero = 0
         cdef Py_ssize_t i
+        # Short loops let the processor overlap the long chains of several rows.
         for i in range(block.count):
-            sign = 1 - 2 * block.targets[i]
-            error = sign * <float>block.scores[i]
-            odds = exp32(-fabsf(error))
-            likelier = one / (one + odds)
-            block.gradients[i] = sign * (likelier if error > zero else odds * likelier)
-            block.hessians[i] = odds * likelier * likelier
-            block.losses[i] = (error if error > zero else zero) + log32(one + odds)
+            signs[i] = one - 2 * <float>block.targets[i]
+            errors[i] = signs[i] * <float>block.scores[i]
+        for i in range(block.count):
+            odds[i] = exp32(-fabsf(errors[i]))
+        for i in range(block.count):
+            likelier = one / (one + odds[i])
+            block.gradients[i] = signs[i] * (likelier if errors[i] > zero else odds[i] * likelier)
+            block.hessians[i] = odds[i] * likelier * likelier
+        for i in range(block.count):
+            block.losses[i] = (errors[i] if errors[i] > zero else zero) + log32(one + odds[i])
 
 
 cdef class SoftmaxLogLossKernel(LossKernel):

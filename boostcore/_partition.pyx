@@ -1,28 +1,35 @@
 """Sending a node's rows to its children."""
 
-from libc.string cimport memcpy
+
+cdef inline Py_ssize_t place(
+    const code_t* codes, const Rule* rule, bint by_table,
+    Entry* source, Py_ssize_t offset, Entry row_mask, Entry* spare_end,
+) noexcept nogil:
+    """Write an entry to both sides, as a branch could not be predicted; return 1 if it is right."""
+    cdef Entry entry = source[0]
+    cdef uint32_t code = codes[entry & row_mask]
+    source[offset] = spare_end[offset] = entry
+    if by_table:
+        return rule.goes_right[code]
+    return code - rule.first_right < rule.n_right
 
 
 cdef inline Py_ssize_t separate(
     const code_t* codes, const Rule* rule, bint by_table,
     Entry* entries, Py_ssize_t count, Entry row_mask, Entry* spare,
 ) noexcept nogil:
-    cdef const uint8_t* goes_right = rule.goes_right
-    cdef uint32_t code, first_right = rule.first_right, n_right = rule.n_right
-    cdef Py_ssize_t i, moved = 0
-    cdef Entry entry
-    # Each entry is written to both sides and kept by one: a branch here could not be predicted.
-    for i in range(count):
-        entry = entries[i]
-        code = codes[entry & row_mask]
-        entries[i - moved] = entry
-        spare[moved] = entry
-        if by_table:
-            moved += goes_right[code]
-        else:
-            moved += <Py_ssize_t>(code - first_right < n_right)
-    memcpy(entries + count - moved, spare, moved * sizeof(Entry))
-    return count - moved
+    cdef Rule kept = rule[0]
+    # The right side fills `spare` backwards, so that one offset serves both sides.
+    cdef Entry* last = spare + count - 1
+    cdef Py_ssize_t i, j, offset = 0
+    for i in range(0, count & ~3, 4):
+        for j in range(4):
+            offset -= place(codes, &kept, by_table, entries + i + j, offset, row_mask, last)
+    for j in range(count & ~3, count):
+        offset -= place(codes, &kept, by_table, entries + j, offset, row_mask, last)
+    for i in range(-offset):
+        entries[count + offset + i] = last[-i]
+    return count + offset
 
 
 cdef inline Py_ssize_t separate_codes(

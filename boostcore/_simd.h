@@ -15,8 +15,7 @@
 #define cpu_relax() ((void)0)
 #endif
 
-#define prefetch_to_l1(address) __builtin_prefetch(address, 0, 3)
-#define prefetch_to_l2(address) __builtin_prefetch(address, 0, 2)
+#define prefetch_to_l1(address) __builtin_prefetch(address)
 
 /* Reinterpretations that the compiler can vectorise. */
 #define BIT_CAST(name, From, To) \
@@ -30,9 +29,17 @@ BIT_CAST(bits_float, int32_t, float)
 BIT_CAST(double_bits, double, int64_t)
 BIT_CAST(bits_double, int64_t, double)
 
-static inline uint32_t load_four_bytes(const uint8_t *address) {
-    uint32_t word;
+static inline uint64_t load_eight_bytes(const uint8_t *address) {
+    uint64_t word;
     __builtin_memcpy(&word, address, sizeof word);
+    return word;
+}
+
+/* The same value, in a register whose two low bytes x86 reads without shifting. */
+static inline uint64_t in_byte_register(uint64_t word) {
+#if defined(__x86_64__)
+    __asm__("" : "+Q"(word));
+#endif
     return word;
 }
 

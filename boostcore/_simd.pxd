@@ -5,12 +5,12 @@ cdef extern from "_simd.h" nogil:
     bint cpu_has(const char* feature)
     void cpu_relax()
     void prefetch_to_l1(const void* address)
-    void prefetch_to_l2(const void* address)
     int32_t float_bits(float value)
     float bits_float(int32_t bits)
     int64_t double_bits(double value)
     double bits_double(int64_t bits)
-    uint32_t load_four_bytes(const uint8_t* address)
+    uint64_t load_eight_bytes(const uint8_t* address)
+    uint64_t in_byte_register(uint64_t word)
 
     # Vectors are declared as their lanes' type, so that Cython passes their operators on to C.
     ctypedef uint64_t Bits

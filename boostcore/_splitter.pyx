@@ -142,8 +142,8 @@ cdef class HistogramGrower(Grower):
         cdef Step* step = &self.step
         cdef int64_t sum_squares = 0, n_summed = self.nodes[step.nodes[0]].count
         cdef Py_ssize_t index, side, n_bands = self.layout.n_bands
-        step.summed_by_shard = (
-            n_summed >= ROWS_TO_SUM_BY_SHARD * self.team.size and n_bands < 8 * self.team.size
+        step.summed_by_shard = n_bands < 8 * self.team.size and n_summed >= self.team.size * (
+            ROWS_TO_SUM_BY_SHARD if n_bands >= self.team.size else ROWS_TO_DIVIDE_TOGETHER
         )
         if self.nodes[max(step.parent, 0)].count >= ROWS_TO_DIVIDE_TOGETHER:
             self.team.run(visit_shard, <void*>self, self.rows.n_shards)

@@ -20,6 +20,8 @@ _LANE_CELLS = 256
 _MOST_LANES_PER_BAND = 16
 # Sharing a lane saves an addition per row of a node, and costs some per node for unfolding.
 _ROWS_PER_UNFOLDED_CELL = 40
+# With fewer rows per thread, threads share a node by band, so each should have one.
+_ROWS_TO_SHARE_BY_ROW = 50_000
 
 
 @dataclass
@@ -98,8 +100,9 @@ def _join(table: BinnedTable, lane: _Lane, feature: int) -> _Lane | None:
 
 def _panel_bands(table: BinnedTable, lanes: list[_Lane], team: Team) -> Iterator[Band]:
     """Yield bands in pairs, each pair side by side in one row-major panel."""
-    n_bands = -(-len(lanes) // (_MOST_LANES_PER_BAND * team.size)) * team.size
-    n_bands = min(n_bands, -(-len(lanes) // 3))
+    n_bands = -(-len(lanes) // _MOST_LANES_PER_BAND)
+    if table.n_rows < _ROWS_TO_SHARE_BY_ROW * team.size:
+        n_bands = min(-(-n_bands // team.size) * team.size, -(-len(lanes) // 3))
     # Lanes come sorted by their number of bins, so taking turns evens out the bands' work.
     hands = [lanes[hand::n_bands] for hand in range(n_bands)]
     for pair in (hands[first : first + 2] for first in range(0, n_bands, 2)):
@@ -111,9 +114,9 @@ def _panel_bands(table: BinnedTable, lanes: list[_Lane], team: Team) -> Iterator
 
 
 def _aligned_panel(n_rows: int, n_lanes: int) -> np.ndarray:
-    """Allocate rows that never straddle a cache line."""
+    """Allocate rows that never straddle a cache line, with room to read a band past the last."""
     width = 1 << (n_lanes - 1).bit_length()
-    memory = np.empty(n_rows * width + 64, np.uint8)
+    memory = np.empty(n_rows * width + 64 + _MOST_LANES_PER_BAND, np.uint8)
     return memory[-memory.ctypes.data % 64 :][: n_rows * width].reshape(n_rows, width)
 
 
