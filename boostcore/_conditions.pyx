@@ -6,12 +6,12 @@ and the sets are then accumulated. A level costs one look-up for 64 listings.
 
 cimport cython
 from libc.math cimport INFINITY, copysignf, fabsf, isfinite
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset
 
 from boostcore._bits cimport add_row, bit_of_row, transpose_eight
 from boostcore._rows cimport Stored
-from boostcore._simd cimport LANES, NO_BITS, VECTOR_BITS
+from boostcore._simd cimport LANES, NO_BITS, VECTOR_BITS, VECTOR_BYTES
 
 import numpy as np
 
@@ -48,12 +48,16 @@ cdef inline void mark_ranks(
     Numeric feature, const double* values, Py_ssize_t count, Bits* slots, size_t reach
 ) noexcept nogil:
     cdef int32_t cells[VECTOR_BITS]
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, bit
     slots += feature.first_slot
     for i in range(count):
         cells[i] = cell_of(&feature, values[i])
+    # Apart, because loads wait behind a store whose address is late.
     for i in range(count):
-        add_row(slots + rank_from(&feature, cells[i], values[i], reach), i)
+        cells[i] = rank_from(&feature, cells[i], values[i], reach)
+    for bit in range(8):
+        for i in range(min(VECTOR_BYTES, count - bit * VECTOR_BYTES)):
+            (<uint8_t*>slots)[<size_t>cells[bit * VECTOR_BYTES + i] * VECTOR_BYTES + i] |= 1 << bit
 
 
 cdef inline void accumulate(const Numeric* feature, Bits* slots) noexcept nogil:

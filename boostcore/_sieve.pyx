@@ -150,7 +150,7 @@ cdef inline void sieve_crown(
 ) noexcept nogil:
     cdef Bits digits[9]
     cdef Bits reached, right
-    cdef Py_ssize_t i, count = n_steps + 1
+    cdef Py_ssize_t i
     cdef Step step
     sets[FIRST_SPLIT] = ~NO_BITS
     for i in range(n_steps):
@@ -158,11 +158,7 @@ cdef inline void sieve_crown(
         right = reached & (slots[step.first] ^ slots[step.second])
         sets[step.left] = reached ^ right
         sets[step.right] = right
-    for i in range(9):
-        digits[i] = NO_BITS
-    for i in range(3):
-        if count > 1:
-            count = fold(sets, count, digits + 3 * i)
+    fold(sets, fold(sets, fold(sets, n_steps + 1, digits), digits + 3), digits + 6)
     transpose_eight(digits, exits, 1)
 
 

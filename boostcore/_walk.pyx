@@ -7,7 +7,7 @@ branch on the data, so that the processor overlaps their cache misses and the re
 cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from boostcore._columns cimport Columns
@@ -49,6 +49,7 @@ cdef inline int32_t advance(
     cdef uint32_t flags[WALKS]
     cdef uint32_t cells[WALKS]
     cdef int32_t left_splits[WALKS]
+    cdef uint64_t pairs[WALKS]
     cdef double thresholds[WALKS]
     cdef double values[WALKS]
     cdef int32_t first, end, middle, moves, left, n_finished = 0
@@ -59,9 +60,10 @@ cdef inline int32_t advance(
     for i in range(count):
         prefetch_to_l1(splits + at[i])
     for i in range(count):
-        thresholds[i], flags[i] = splits[at[i]].threshold, splits[at[i]].feature_and_flags
-        left_splits[i] = splits[at[i]].left_splits
+        thresholds[i] = splits[at[i]].threshold
+        pairs[i] = (<const uint64_t*>&splits[at[i]].feature_and_flags)[0]
     for i in range(count):
+        flags[i], left_splits[i] = pairs[i], pairs[i] >> 32
         cells[i] = (flags[i] & FEATURE_MASK) * stride + (walks.place[i] & (stride - 1))
     for i in range(count):
         values[i] = block.values[cells[i]]
