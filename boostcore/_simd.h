@@ -55,7 +55,10 @@ static inline uint64_t in_byte_register(uint64_t word) {
 #endif
 typedef uint64_t Bits __attribute__((vector_size(VECTOR_BYTES), aligned(8)));
 typedef double Reals __attribute__((vector_size(VECTOR_BYTES), aligned(8)));
+/* Four lanes on every instruction set, for sums across lanes that must come out alike on all. */
+typedef double Quad __attribute__((vector_size(32), aligned(8)));
+#define spread(value) ((Quad){value, value, value, value})
+#define sum_lanes(quad) (((quad)[0] + (quad)[2]) + ((quad)[1] + (quad)[3]))
 #define NO_BITS ((Bits){0})
-#define ZEROS ((Reals){0})
 
 #endif

@@ -15,8 +15,10 @@ cdef extern from "_simd.h" nogil:
     # Vectors are declared as their lanes' type, so that Cython passes their operators on to C.
     ctypedef uint64_t Bits
     ctypedef double Reals
+    ctypedef double Quad
     const Bits NO_BITS
-    const Reals ZEROS
+    Quad spread(double value)
+    double sum_lanes(Quad quad)
     enum:
         VECTOR_BYTES
         VECTOR_BITS "(8 * VECTOR_BYTES)"

@@ -5,12 +5,11 @@ branch on the data, so that the processor overlaps their cache misses and the re
 """
 
 cimport cython
-from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from boostcore._columns cimport Columns
+from boostcore._columns cimport Columns, numbers_of
 from boostcore._nodes cimport FEATURE_MASK, StoredSplit
 from boostcore._predict cimport Output, Routing, collect
 from boostcore._sieve cimport Crowns, Subtree
@@ -249,13 +248,10 @@ def score_row(StoredTrees trees not None, values):
     """Return the scores of a dense table of one row, with nothing set up for threads."""
     cdef Columns columns = Columns(values, 1)
     cdef Py_ssize_t j, n_trees, tree = 0
-    cdef Py_buffer scores
     if columns.n_columns != trees.n_features:
         raise ValueError(f"The row has {columns.n_columns} columns, not {trees.n_features}.")
     result = empty((1, trees.n_outputs))
-    PyObject_GetBuffer(result, &scores, PyBUF_WRITABLE)
-    cdef Output output = Output(<double*>scores.buf, NULL)
-    PyBuffer_Release(&scores)
+    cdef Output output = Output(numbers_of(result), NULL)
     cdef double* row = <double*>PyMem_Malloc(trees.n_features * sizeof(double))
     if row == NULL:
         raise MemoryError

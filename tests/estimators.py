@@ -51,6 +51,8 @@ class Entry:
             "sparse": tags.input_tags.sparse,
             "exact": self.exact is not None,
             "probabilities": hasattr(model, "predict_proba"),
+            "predict_one": hasattr(model, "predict_one"),
+            "explain": hasattr(model, "explain"),
             "sample_weight": has_fit_parameter(model, "sample_weight"),
             "X_val": has_fit_parameter(model, "X_val"),
         }

@@ -27,10 +27,8 @@ class Coder:
 
     def __init__(self, levels: tuple[Level, ...]) -> None:
         self.levels = levels
-        self._positions: dict[Level | None, int] = dict(
-            zip(levels, range(len(levels)), strict=True)
-        )
-        self._positions[None] = -1
+        self.positions: dict[Level | None, int] = dict(zip(levels, range(len(levels)), strict=True))
+        self.positions[None] = -1
         self._dtype = code_dtype(len(levels))
 
     @classmethod
@@ -38,14 +36,14 @@ class Coder:
         """Return the coder for the values that occur in `column`, and the column's codes."""
         entries, codes = column.dictionary()
         coder = cls(ordered(occurring(entries, codes)))
-        positions = [coder._positions.get(entry, -1) for entry in entries]
+        positions = [coder.positions.get(entry, -1) for entry in entries]
         return coder, recode(codes, positions, coder._dtype)
 
     def encode(self, column: Column) -> np.ndarray:
         """Return each row's position among the levels: -1 if it is missing or unknown."""
         entries, codes = column.dictionary()
         unknown = -2
-        positions = [self._positions.get(entry, unknown) for entry in entries]
+        positions = [self.positions.get(entry, unknown) for entry in entries]
         if unknown in positions:
             self._check_content(column)
             used = occurring(entries, codes)
@@ -70,7 +68,7 @@ class Coder:
     def _respell(self, value: Level) -> int:
         """Match 7 with "7": a CSV reader picks either, depending on the other rows of its file."""
         if isinstance(value, str):
-            return self._positions.get(_spelt_number(value), -1)
+            return self.positions.get(_spelt_number(value), -1)
         matches = self._spelt_numbers.get(value)
         if matches is None:
             return self._match_rounded(value) if isinstance(value, float) else -1
@@ -81,7 +79,7 @@ class Coder:
 
     def _match_rounded(self, value: float) -> int:
         """Match 0.1 with the float32 nearest to it, whichever of them was fitted."""
-        return self._positions.get(_single(value), self._singles.get(value, -1))
+        return self.positions.get(_single(value), self._singles.get(value, -1))
 
     @cached_property
     def _singles(self) -> dict[float, int]:

@@ -8,15 +8,20 @@ from typing import Any, Literal
 import numpy as np
 from scipy.sparse import issparse
 
+from boostcore._record import encode_record
 from boostcore.data import sparse
 from boostcore.data.arrays import parse_numbers
 from boostcore.data.column import Column, Level, missing_numbers
 from boostcore.data.containers import Source, open_table
 from boostcore.data.levels import Coder
 from boostcore.data.names import has_names, match_names, refuse_duplicates, select
+from boostcore.data.objects import read_objects
+from boostcore.data.records import cells_of
 from boostcore.data.table import CORE_DTYPES, Table, for_core
 
 Kind = Literal["number", "datetime", "duration", "time", "category", "empty"]
+
+_BAD_VALUES = (TypeError, ValueError, OverflowError)
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,8 @@ class Schema:
             is_usable = X.dtype in CORE_DTYPES and X.flags.aligned
             if is_usable and n_rows and n_columns == self.n_columns:
                 return Table(n_rows, n_columns, X)
+        if type(X) is Table:
+            return X
         source = open_table(X)
 
         def convert(j: int, column: Column) -> np.ndarray:
@@ -81,6 +88,25 @@ class Schema:
             return self._convert(j, column)
 
         return _assemble(source, self._locate(source), self._recoded, convert, self.names)
+
+    def read_row(self, row: Any) -> Table:
+        """Read one row: a mapping by column name, or a sequence in the order of the columns."""
+        cells = cells_of(row, self.names or self.numbering, self.n_columns)
+        return Table(1, self.n_columns, encode_record(cells, self._shortcuts, self._convert_cell))
+
+    @cached_property
+    def _shortcuts(self) -> list[Any]:
+        """For each column the codes of its levels, or else whether it takes plain numbers."""
+        return [
+            self._coders[j].positions if kind == "category" else kind in ("number", "empty")
+            for j, kind in enumerate(self.kinds)
+        ]
+
+    def _convert_cell(self, j: int, cell: Any) -> float:
+        try:
+            return self._convert(j, read_objects([cell]))[0]
+        except _BAD_VALUES as error:
+            raise _blame(error, self.names, j) from error
 
     @cached_property
     def _recoded(self) -> list[int]:
@@ -182,9 +208,8 @@ def _assemble(
         for j in columns:
             try:
                 result.append(convert(j, read(j)))
-            except (TypeError, ValueError, OverflowError) as error:
-                family = TypeError if isinstance(error, TypeError) else ValueError
-                raise family(f"Column {_label(names, j)!r} of X: {error}") from error
+            except _BAD_VALUES as error:
+                raise _blame(error, names, j) from error
         return result
 
     matrix = source.matrix
@@ -200,6 +225,11 @@ def _assemble(
         read, series = source.read, source.series
         values = tuple(converted(range(len(places)), lambda j: read(series(places[j]))))
     return Table(source.shape[0], len(places), values)
+
+
+def _blame(error: Exception, names: tuple[str, ...] | None, j: int) -> Exception:
+    family = TypeError if isinstance(error, TypeError) else ValueError
+    return family(f"Column {_label(names, j)!r} of X: {error}")
 
 
 def _label(names: tuple[str, ...] | None, j: int) -> str:

@@ -1,15 +1,19 @@
 """What every estimator that holds an `Ensemble` has in common."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
+from sklearn.utils.metaestimators import available_if
 
 from boostcore.data.schema import Schema
 from boostcore.data.table import Table
 from boostcore.model.ensemble import Ensemble
+from boostcore.model.explanation import Explanation, build_explanation
 from boostcore.model.predictor import Predictor
 
 
@@ -25,10 +29,12 @@ class TreeEstimator(BaseEstimator):
 
     _schema: Schema
     _predictor: Predictor
+    predict: Any
+    predict_proba: Any
 
     def _hold_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn requires."""
-        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
     def _keep(self, schema: Schema, ensemble: Ensemble, **attributes: Any) -> None:
         """Replace the fitted state. Call this last, so that a failed fit changes nothing."""
@@ -61,6 +67,58 @@ class TreeEstimator(BaseEstimator):
     def _raw_scores(self, X: Any) -> np.ndarray:
         table = self._read(X)
         return self._predictor.scores(table, getattr(self, "n_jobs", None))
+
+    def _read_row(self, row: Any) -> Table:
+        _ = self._ensemble  # Raises if there is none.
+        return self._schema.read_row(row)
+
+    @available_if(lambda self: hasattr(self, "predict"))
+    def predict_one(self, row: Any) -> Any:
+        """Return what `predict` gives for one row, in microseconds.
+
+        Parameters
+        ----------
+        row : mapping or sequence
+            The values by column name, or in the order of the columns. None is missing.
+
+        Returns
+        -------
+        object
+            A Python number or label, or an array if there are several outputs.
+        """
+        answers = self.predict(self._read_row(row))
+        return answers.item() if answers.ndim == 1 and answers.dtype.kind != "M" else answers[0]
+
+    @available_if(lambda self: hasattr(self, "predict_proba"))
+    def predict_proba_one(self, row: Any) -> Any:
+        """Return the probability of each of `classes_` for a row that `predict_one` would take."""
+        answers = self.predict_proba(self._read_row(row))
+        return [output[0] for output in answers] if isinstance(answers, list) else answers[0]
+
+    def explain(self, X: Any, *, interactions: bool = False) -> Explanation:
+        """Divide each row's raw score among its columns, as exact path-dependent SHAP values.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features), or mapping
+            The rows to explain. A mapping is one row.
+        interactions : bool, default=False
+            Whether to divide the score among pairs of columns.
+
+        Returns
+        -------
+        Explanation
+        """
+        _ = self._ensemble  # Raises if there is none.
+        table = self._schema.read_row(X) if isinstance(X, Mapping) else self._schema.read(X)
+        values, base = self._contributions(self._read(table), interactions)
+        classes = getattr(self, "classes_", None)
+        index = X.index if is_pandas_dataframe(X) else None
+        return build_explanation(values, base, self._schema, table, classes, index)
+
+    def _contributions(self, table: Table, interactions: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Return SHAP values and base values, whose last axis is the outputs."""
+        return self._predictor.contributions(table, interactions, getattr(self, "n_jobs", None))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

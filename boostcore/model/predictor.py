@@ -1,4 +1,4 @@
-"""Raw scores and leaves of an ensemble for the rows of a table."""
+"""Raw scores, leaves and SHAP values of an ensemble for the rows of a table."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -7,6 +7,8 @@ import numpy as np
 
 from boostcore._predict import RowJob
 from boostcore._rows import Rows
+from boostcore._shap import Shap
+from boostcore._shap_plan import ShapPlan
 from boostcore._sieve import MOST_CROWN_SPLITS, Crowns, Sieve
 from boostcore._stored import StoredTrees
 from boostcore._team import run_with_team
@@ -31,13 +33,17 @@ class Predictor:
 
     What is prepared on first use never changes afterwards, so threads that race to prepare it
     only repeat each other's work.
+
+    `columns` gives for each feature the user's column that is credited with it in explanations.
+    By default they are the same.
     """
 
-    def __init__(self, ensemble: Ensemble) -> None:
+    def __init__(self, ensemble: Ensemble, columns: np.ndarray | None = None) -> None:
         self.ensemble = ensemble
+        self.columns = columns
 
-    def __reduce__(self) -> tuple[type, tuple[Ensemble]]:
-        return type(self), (self.ensemble,)
+    def __reduce__(self) -> tuple[type, tuple[Ensemble, np.ndarray | None]]:
+        return type(self), (self.ensemble, self.columns)
 
     @cached_property
     def trees(self) -> StoredTrees:
@@ -52,6 +58,11 @@ class Predictor:
             return None
         crowns.use_slots(*slots)
         return crowns
+
+    @cached_property
+    def _shap_plan(self) -> ShapPlan:
+        players = np.arange(self.trees.n_features) if self.columns is None else self.columns
+        return ShapPlan(self.trees, players.astype(np.int32))
 
     def scores(self, table: Table, n_jobs: int | None) -> np.ndarray:
         """Return the raw scores, one column per output."""
@@ -73,6 +84,17 @@ class Predictor:
         for first in range(0, trees.n_trees, trees_per_stage):
             run_job(Walk(trees, rows, scores, range(first, first + trees_per_stage)), steps, n_jobs)
             yield scores.copy()
+
+    def contributions(
+        self, table: Table, interactions: bool, n_jobs: int | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return SHAP values by row, column (twice for pairs) and output, and their base."""
+        plan, rows = self._shap_plan, Rows(table.values, table.n_rows)
+        columns = [plan.n_players] * (2 if interactions else 1)
+        values = np.zeros((table.n_rows, *columns, self.trees.n_outputs))
+        steps = table.n_rows * len(self.ensemble.splits) if table.n_rows > 1 else 0
+        run_job(Shap(self.trees, rows, values, plan), steps, n_jobs)
+        return values, plan.expected_scores
 
     def _route(self, table: Table, result: np.ndarray, n_jobs: int | None) -> np.ndarray:
         trees, rows = self.trees, Rows(table.values, table.n_rows)

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 
 import numpy as np
-from scipy.special import expit, log_expit, log_softmax, softmax
+from scipy.special import log_expit, log_softmax
 
 from boostcore._loss import (
     BinaryLogLossKernel,
@@ -12,6 +12,7 @@ from boostcore._loss import (
     SoftmaxLogLossKernel,
     SquaredErrorKernel,
 )
+from boostcore._probabilities import class_probabilities as class_probabilities
 
 
 class Loss(ABC):
@@ -80,11 +81,6 @@ class LogLoss(Loss):
 
     def strata(self, targets: np.ndarray) -> np.ndarray:
         return targets[0].astype(np.intp)
-
-
-def class_probabilities(scores: np.ndarray) -> np.ndarray:
-    """Turn `LogLoss` scores into one probability per class."""
-    return expit(np.hstack([-scores, scores])) if scores.shape[1] == 1 else softmax(scores, axis=1)
 
 
 def class_log_probabilities(scores: np.ndarray) -> np.ndarray:

@@ -1,0 +1,3 @@
+import numpy as np
+
+def class_probabilities(scores: np.ndarray) -> np.ndarray: ...
