@@ -6,9 +6,11 @@ from boostcore import isa
 __path__.insert(0, str(isa.BUILDS / isa.ACTIVE))
 
 from boostcore.estimators.boosting import GradientBoostingClassifier, GradientBoostingRegressor
+from boostcore.estimators.boosting_ranker import GradientBoostingRanker
 
 __all__ = [
     "GradientBoostingClassifier",
+    "GradientBoostingRanker",
     "GradientBoostingRegressor",
 ]
 __version__ = "0.1.0"

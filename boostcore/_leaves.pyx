@@ -1,14 +1,16 @@
-"""The leaves of the tree that a `HistogramGrower` has just grown: their sums and their rows."""
+"""The leaves of the tree that a `HistogramGrower` has just grown: sums, values and rows."""
 
-from libc.math cimport frexp, ldexp
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from boostcore._cells cimport ROW_MASK
 from boostcore._gradients cimport Scale
+from boostcore._math cimport units_for
 from boostcore._partition cimport Entry
 from boostcore._shards cimport N_KINDS, ORDINARY, OUTLYING, PASSIVE, Shard, entries_of, span_of
 from boostcore._simd cimport double_bits
 from boostcore._splitter cimport HistogramGrower
+from boostcore._tree cimport Node, is_leaf
 
 import numpy as np
 
@@ -54,7 +56,7 @@ cdef int sum_shard(void* context, Py_ssize_t index, int worker) except -1 nogil:
     cdef int64_t* sums
     cdef int32_t node, kind
     for node in range((<HistogramGrower>job.grower).n_nodes):
-        if (<HistogramGrower>job.grower).nodes[node].left:
+        if not is_leaf(&(<HistogramGrower>job.grower).nodes[node]):
             continue
         sums = job.sums + N_SUMS * (
             worker * job.n_leaves + (<HistogramGrower>job.grower).places[node]
@@ -65,13 +67,6 @@ cdef int sum_shard(void* context, Py_ssize_t index, int worker) except -1 nogil:
             else:
                 add_span(job, shard, node, kind, True, sums)
     return 0
-
-
-cdef double units_for(double largest, Py_ssize_t n_rows) noexcept nogil:
-    """The finest power of two at which a sum of that many values fits 62 bits, and one 50."""
-    cdef int exponent
-    frexp(largest * max(n_rows, 4096), &exponent)
-    return ldexp(1, 62 - exponent)
 
 
 def sum_leaves(HistogramGrower grower, const float[::1] weights, double largest_weight):
@@ -119,7 +114,7 @@ cdef int score_shard(void* context, Py_ssize_t index, int worker) except -1 nogi
     cdef int32_t node, kind, i
     cdef double value
     for node in range((<HistogramGrower>job.grower).n_nodes):
-        if (<HistogramGrower>job.grower).nodes[node].left:
+        if not is_leaf(&(<HistogramGrower>job.grower).nodes[node]):
             continue
         value = job.values[(<HistogramGrower>job.grower).places[node]]
         for kind in range(N_KINDS):
@@ -134,3 +129,62 @@ def add_to_scores(HistogramGrower grower, const double[::1] values, double[::1] 
     cdef ScoreJob job = ScoreJob(<void*>grower, &values[0], &scores[0])
     with nogil:
         grower.team.run(score_shard, &job, grower.rows.n_shards)
+
+
+def prune(HistogramGrower grower, double split_cost, const uint8_t[::1] too_light):
+    """Undo the splits that made the leaves marked `too_light`, and those not worth their cost."""
+    cdef int32_t index
+    cdef const Node* node
+    for index in range(1, 0 if too_light is None else grower.n_nodes):
+        node = &grower.nodes[index]
+        if is_leaf(node) and too_light[grower.places[index]]:
+            grower.nodes[node.parent].gain = -INFINITY
+    grower.prune(split_cost)
+
+
+cdef struct Subtree:
+    double least, greatest, mean, count  # of its leaves' values
+    double lower, upper  # what the splits above it allow
+
+
+cdef inline double clip(double value, double lower, double upper) noexcept nogil:
+    return min(max(value, lower), upper)
+
+
+def make_monotone(HistogramGrower grower, double[::1] values):
+    """Clip the leaves' values so that the tree follows the grower's directions exactly.
+
+    Below a constrained split, all values on one side stay under a bound and all on the other
+    above it. Values that are already in order are left alone.
+    """
+    cdef double[:, ::1] room = np.empty((grower.n_nodes, sizeof(Subtree) // sizeof(double)))
+    cdef Subtree* subtrees = <Subtree*>&room[0, 0]
+    cdef Subtree* own
+    cdef Subtree* low
+    cdef Subtree* high
+    cdef const Node* node
+    cdef int32_t index, direction
+    cdef double middle
+    for index in range(grower.n_nodes - 1, -1, -1):
+        node, own = &grower.nodes[index], &subtrees[index]
+        own.count, own.lower, own.upper = max(node.count, 1), -INFINITY, INFINITY
+        if node.left:
+            low, high = &subtrees[node.left], &subtrees[node.left + 1]
+            own.least, own.greatest = min(low.least, high.least), max(low.greatest, high.greatest)
+            own.mean = low.mean + (high.mean - low.mean) * (high.count / own.count)
+        elif is_leaf(node):
+            own.least = own.greatest = own.mean = values[grower.places[index]]
+    for index in range(grower.n_nodes):
+        node, own = &grower.nodes[index], &subtrees[index]
+        if is_leaf(node):
+            values[grower.places[index]] = clip(own.mean, own.lower, own.upper)
+        if not node.left:
+            continue
+        direction = grower.directions[node.feature]
+        low, high = &subtrees[node.left + (direction < 0)], &subtrees[node.left + (direction >= 0)]
+        low.lower = high.lower = own.lower
+        low.upper = high.upper = own.upper
+        if direction:
+            middle = own.mean if low.mean > high.mean else (low.mean + high.mean) / 2
+            middle = clip(middle, min(low.greatest, high.least), max(low.greatest, high.least))
+            low.upper = high.lower = clip(middle, own.lower, own.upper)

@@ -1,5 +1,15 @@
+from libc.stdint cimport uint8_t
+
 cdef enum:
     BLOCK = 256
+
+
+cpdef enum:
+    # What a row is for in a round. Unused rows are neither learned from nor judged.
+    IN_BAG = 0
+    OUT_OF_BAG = 1
+    HELD_OUT = 2
+    UNUSED = 3
 
 
 cdef struct Block:
@@ -12,6 +22,7 @@ cdef struct Block:
     float* gradients
     float* hessians
     double* losses
+    const uint8_t* roles  # may be NULL
 
 
 cdef class LossKernel:

@@ -1,6 +1,7 @@
 # exp and log in float32, from basic arithmetic alone: they vectorise, and give the same bits on
 # every platform, which the C library's do not.
 
+from libc.math cimport frexp, ldexp
 from libc.stdint cimport int32_t
 
 from boostcore._simd cimport bits_float, float_bits
@@ -35,3 +36,10 @@ cdef inline float log32(float x) noexcept nogil:
     cdef float series = <float>(1.0 / 5) + square * <float>(1.0 / 7)
     series = one + square * (<float>(1.0 / 3) + square * series)
     return <float>octaves * <float>0.6931471805599453 + two * z * series
+
+
+cdef inline double units_for(double largest, Py_ssize_t n_rows) noexcept nogil:
+    """The finest power of two at which a sum of that many values fits 62 bits, and one 50."""
+    cdef int exponent
+    frexp(largest * max(n_rows, 4096), &exponent)
+    return ldexp(1, 62 - exponent)

@@ -10,6 +10,7 @@ def evaluate(
     weights: np.ndarray | None,
     largest_weight: float,
     roles: np.ndarray | None,
+    next_roles: np.ndarray | None,
     gradients: np.ndarray,
     hessians: np.ndarray,
     team: Team,

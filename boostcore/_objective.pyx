@@ -3,14 +3,14 @@
 from libc.math cimport frexp, ldexp
 from libc.stdint cimport int64_t, uint8_t
 
-from boostcore._loss cimport BLOCK, Block, LossKernel
+from boostcore._loss cimport BLOCK, HELD_OUT, IN_BAG, OUT_OF_BAG, Block, LossKernel
 from boostcore._simd cimport double_bits
 from boostcore._team cimport Team
 
 import numpy as np
 
 cdef enum:
-    N_ROLES = 3
+    N_TOTALS = 5
     ROWS_PER_TASK = 8 * BLOCK
     # A loss is summed as two integers of this many bits, of which BLOCK fit a word.
     LIMB_BITS = 50
@@ -27,15 +27,14 @@ cdef struct Job:
     void* kernel
     Block rows
     const float* weights
-    const uint8_t* roles
-    int n_roles
+    const uint8_t* next_roles
     double largest_loss
-    Total* totals  # N_ROLES + 1 per worker, to keep the workers' cache lines apart
+    Total* totals  # N_TOTALS + 1 per worker, to keep the workers' cache lines apart
 
 
 cdef inline void add_losses(
-    const double* losses, const uint8_t* roles, uint8_t role, Py_ssize_t count, double largest,
-    Total* total,
+    const double* losses, const uint8_t* roles, uint8_t first_role, uint8_t last_role,
+    Py_ssize_t count, double largest, Total* total,
 ) noexcept nogil:
     """Add in fixed point, so that the total does not depend on how the rows are shared out."""
     # Adding 1.5 * 2**52 steps rounds to whole steps, and leaves their number in the low bits.
@@ -49,7 +48,7 @@ cdef inline void add_losses(
         loss = loss if loss < largest else largest
         loss = loss if loss > -largest else -largest
         if roles != NULL:
-            loss = loss if roles[i] == role else 0
+            loss = loss if <uint8_t>(roles[i] - first_role) <= last_role - first_role else 0
         rounded = loss + high_offset
         high += double_bits(rounded) - double_bits(high_offset)
         low += double_bits(loss - (rounded - high_offset) + low_offset) - double_bits(low_offset)
@@ -69,62 +68,80 @@ cdef inline void apply_weights(Block block, const float* weights) noexcept nogil
         block.losses[i] *= weights[i]
 
 
+cdef inline void add_bags(
+    const Job* job, Block block, Py_ssize_t start, Total* totals
+) noexcept nogil:
+    """Add the losses out of this bag and out of the next, and then the latter rows' weights."""
+    cdef const uint8_t* roles = job.next_roles + start
+    cdef double largest = job.largest_loss
+    cdef Py_ssize_t i
+    add_losses(block.losses, block.roles, OUT_OF_BAG, OUT_OF_BAG, block.count, largest, totals)
+    add_losses(block.losses, roles, OUT_OF_BAG, OUT_OF_BAG, block.count, largest, totals + 1)
+    for i in range(block.count):
+        block.losses[i] = 1 if job.weights == NULL else job.weights[start + i]
+    add_losses(block.losses, roles, OUT_OF_BAG, OUT_OF_BAG, block.count, largest, totals + 2)
+
+
 cdef int evaluate_rows(void* context, Py_ssize_t index, int worker) except -1 nogil:
     cdef const Job* job = <Job*>context
     cdef double losses[BLOCK]
     cdef Py_ssize_t start, first = index * ROWS_PER_TASK
-    cdef Total* totals = job.totals + worker * (N_ROLES + 1)
+    cdef Total* totals = job.totals + worker * (N_TOTALS + 1)
     cdef Block block, rows = job.rows
-    cdef int role
+    cdef double largest = job.largest_loss
     for start from first <= start < min(first + ROWS_PER_TASK, rows.count) by BLOCK:
         block = Block(
             min(<Py_ssize_t>BLOCK, rows.count - start), rows.n_outputs, rows.stride,
             rows.targets + start, rows.scores + start,
-            rows.gradients + start, rows.hessians + start, &losses[0],
+            rows.gradients + start, rows.hessians + start, &losses[0], NULL,
         )
+        if rows.roles != NULL:
+            block.roles = rows.roles + start
         (<LossKernel>job.kernel).evaluate(block)
         if job.weights != NULL:
             apply_weights(block, job.weights + start)
-        if job.roles == NULL:
-            add_losses(losses, NULL, 0, block.count, job.largest_loss, totals)
-        for role in range(job.n_roles):
-            add_losses(
-                losses, job.roles + start, role, block.count, job.largest_loss, totals + role
-            )
+        if block.roles == NULL:
+            add_losses(losses, NULL, 0, 0, block.count, largest, totals)
+            continue
+        add_losses(losses, block.roles, IN_BAG, OUT_OF_BAG, block.count, largest, totals)
+        add_losses(losses, block.roles, HELD_OUT, HELD_OUT, block.count, largest, totals + 1)
+        if job.next_roles != NULL:
+            add_bags(job, block, start, totals + 2)
     return 0
 
 
 def evaluate(
     LossKernel kernel, const double[:, ::1] targets, const double[:, ::1] scores,
-    const float[::1] weights, double largest_weight, const uint8_t[::1] roles,
+    const float[::1] weights, double largest_weight,
+    const uint8_t[::1] roles, const uint8_t[::1] next_roles,
     float[:, ::1] gradients, float[:, ::1] hessians, Team team,
 ):
-    """Fill `gradients` and `hessians`, and return the weighted loss of the rows of each role.
+    """Fill `gradients` and `hessians`, and return as many fields of `Totals` as apply.
 
-    The 2-D arrays have one column per row of the table. Without `roles`, every row has role 0.
+    The 2-D arrays have one column per row of the table. Without `roles`, every row is in the bag.
     """
-    cdef int64_t[:, :, ::1] totals = np.zeros((team.size, N_ROLES + 1, 4), dtype=np.int64)
-    cdef Py_ssize_t worker, role, quarter, n_rows = scores.shape[1]
+    cdef int64_t[:, :, ::1] totals = np.zeros((team.size, N_TOTALS + 1, 4), dtype=np.int64)
+    cdef Py_ssize_t worker, which, quarter, n_rows = scores.shape[1]
     cdef int exponent
     frexp(largest_weight, &exponent)
     cdef Job job
     job.kernel, job.totals = <void*>kernel, <Total*>&totals[0, 0, 0]
     job.rows = Block(
         n_rows, scores.shape[0], n_rows,
-        &targets[0, 0], &scores[0, 0], &gradients[0, 0], &hessians[0, 0], NULL,
+        &targets[0, 0], &scores[0, 0], &gradients[0, 0], &hessians[0, 0], NULL, NULL,
     )
+    job.rows.roles = NULL if roles is None else <uint8_t*>&roles[0]
     job.weights = NULL if weights is None else <float*>&weights[0]
-    job.roles = NULL if roles is None else <uint8_t*>&roles[0]
-    job.n_roles = 0 if roles is None else N_ROLES
+    job.next_roles = NULL if next_roles is None else <uint8_t*>&next_roles[0]
     job.largest_loss = ldexp(1, exponent + LOSS_BITS)
     with nogil:
         team.run(evaluate_rows, &job, (n_rows - 1) // ROWS_PER_TASK + 1)
     losses = []
-    for role in range(N_ROLES):
+    for which in range(1 if roles is None else 2 if next_roles is None else N_TOTALS):
         for worker in range(1, team.size):
             for quarter in range(4):
-                totals[0, role, quarter] += totals[worker, role, quarter]
-        high = (int(totals[0, role, 0]) << 32) + int(totals[0, role, 1])
-        low = (int(totals[0, role, 2]) << 32) + int(totals[0, role, 3])
+                totals[0, which, quarter] += totals[worker, which, quarter]
+        high = (int(totals[0, which, 0]) << 32) + int(totals[0, which, 1])
+        low = (int(totals[0, which, 2]) << 32) + int(totals[0, which, 3])
         losses.append(ldexp((high << int(LIMB_BITS)) + low, -2 * LIMB_BITS) * job.largest_loss)
     return losses

@@ -1,8 +1,11 @@
 """Random draws of rows, each a function of a key and the row's number alone."""
 
+from libc.math cimport fabsf
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from boostcore cimport _random
+from boostcore._loss cimport BLOCK, OUT_OF_BAG
+from boostcore._team cimport Team
 
 import numpy as np
 
@@ -23,7 +26,7 @@ def hash_rows(uint64_t key, Py_ssize_t n_rows):
 
 
 def draw_rows(uint8_t[::1] roles, double share, uint64_t key):
-    """Give each row role 0 with chance `share`, and else role 1. Higher roles stay as they are."""
+    """Put each training row in the bag with chance `share`, and else out of it."""
     cdef uint32_t bound = <uint32_t>min(share * 4294967296.0, 4294967295.0)
     cdef uint32_t mixed = _random.derive_key(key, 0)
     cdef uint8_t* flags = &roles[0]
@@ -32,4 +35,71 @@ def draw_rows(uint8_t[::1] roles, double share, uint64_t key):
     with nogil:
         for row in range(n_rows):
             left_out = _random.hash_row(mixed, <uint32_t>row) >= bound
-            flags[row] = flags[row] if flags[row] > 1 else left_out
+            flags[row] = flags[row] if flags[row] > OUT_OF_BAG else left_out
+
+
+cdef enum:
+    ROWS_PER_TASK = 16 * BLOCK
+
+
+cdef struct GradientDraw:
+    float* gradients
+    float* hessians
+    const float* weights  # may be NULL
+    float* drawn_weights
+    uint8_t* roles
+    Py_ssize_t n_outputs, n_rows
+    float least_chance, slope
+    uint32_t key
+
+
+cdef void draw_block(GradientDraw job, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    cdef float sizes[BLOCK]
+    cdef float* factors = job.drawn_weights + first
+    cdef uint8_t* roles = job.roles + first
+    cdef float chance, draw, one = 1
+    cdef Py_ssize_t i, k
+    for i in range(count):
+        sizes[i] = 0
+    for k in range(job.n_outputs):
+        for i in range(count):
+            sizes[i] += fabsf(job.gradients[k * job.n_rows + first + i])
+    for i in range(count):
+        chance = job.least_chance + job.slope * sizes[i]
+        chance = chance if chance < one else one
+        draw = <int>(_random.hash_row(job.key, <uint32_t>(first + i)) >> 8)
+        factors[i] = one / chance
+        roles[i] = roles[i] if roles[i] > OUT_OF_BAG else draw >= chance * <float>(1 << 24)
+    for k in range(job.n_outputs):
+        for i in range(count):
+            job.gradients[k * job.n_rows + first + i] *= factors[i]
+            job.hessians[k * job.n_rows + first + i] *= factors[i]
+    for i in range(0 if job.weights == NULL else count):
+        factors[i] *= job.weights[first + i]
+
+
+cdef int draw_task(void* context, Py_ssize_t index, int worker) except -1 nogil:
+    cdef const GradientDraw* job = <GradientDraw*>context
+    cdef Py_ssize_t start, first = index * ROWS_PER_TASK
+    for start from first <= start < min(first + ROWS_PER_TASK, job.n_rows) by BLOCK:
+        draw_block(job[0], start, min(<Py_ssize_t>BLOCK, job.n_rows - start))
+    return 0
+
+
+def draw_by_gradient(
+    float[:, ::1] gradients, float[:, ::1] hessians, const float[::1] weights,
+    float[::1] drawn_weights, uint8_t[::1] roles, float least_chance, float slope, uint64_t key,
+    Team team,
+):
+    """Put each training row in the bag with a chance that grows with the size of its gradients.
+
+    Its gradients, hessians and weight are divided by that chance, so sums stay unbiased.
+    """
+    cdef GradientDraw job = GradientDraw(
+        &gradients[0, 0], &hessians[0, 0], NULL,
+        &drawn_weights[0], &roles[0], gradients.shape[0], gradients.shape[1], least_chance, slope,
+        _random.derive_key(key, 0),
+    )
+    job.weights = NULL if weights is None else <float*>&weights[0]
+    with nogil:
+        team.run(draw_task, &job, (job.n_rows - 1) // ROWS_PER_TASK + 1)

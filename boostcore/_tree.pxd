@@ -16,7 +16,7 @@ cdef struct Node:
     # Set by the grower. The right child follows the left one; a leaf has `left` 0.
     int32_t left
     int32_t parent
-    int32_t depth
+    int32_t depth  # -1 once pruned away
     uint64_t key  # random, and a function of the tree's key and the path alone
     # Set by the splitter when it makes the node.
     int64_t count
@@ -52,8 +52,13 @@ cdef class Grower:
     cdef bint may_split(self, int32_t node) noexcept nogil
     cdef bint is_worth_splitting(self, int32_t node) noexcept nogil
     cdef int64_t add_levels(self, const int32_t* levels, int32_t count) except -1 nogil
+    cdef int prune(self, double split_cost) except -1 nogil
     cdef void number_nodes(self) noexcept nogil
     cdef int _add_node(self, int32_t parent, uint64_t key) except -1 nogil
     cdef bint _precedes(self, int32_t node, int32_t other) noexcept nogil
     cdef void _enqueue(self, int32_t node) noexcept nogil
     cdef int32_t _dequeue(self) noexcept nogil
+
+
+cdef inline bint is_leaf(const Node* node) noexcept nogil:
+    return node.left == 0 and node.depth >= 0

@@ -1,6 +1,7 @@
 """Growing one tree: the order of splits, the limits on growth, and the stored form."""
 
 cimport cython
+from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from boostcore._nodes cimport CATEGORICAL, FEATURE_MASK, MISSING_LEFT, StoredSplit
@@ -98,6 +99,33 @@ cdef class Grower:
         return start
 
     @cython.final
+    cdef int prune(self, double split_cost) except -1 nogil:
+        """Make leaves of the subtrees that gain at most `split_cost` per split.
+
+        Nodes keep their numbers. Those below a new leaf get depth -1 and have no place.
+        """
+        cdef int32_t index
+        cdef Node* node
+        cdef double* profits = <double*>malloc(self.n_nodes * sizeof(double))
+        if profits == NULL:
+            with gil:
+                raise MemoryError
+        for index in range(self.n_nodes - 1, -1, -1):
+            node = &self.nodes[index]
+            profits[index] = (
+                max(0.0, node.gain - split_cost + profits[node.left] + profits[node.left + 1])
+                if node.left else 0.0
+            )
+        for index in range(self.n_nodes):
+            node = &self.nodes[index]
+            if node.left and (node.depth < 0 or profits[index] == 0):
+                self.nodes[node.left].depth = self.nodes[node.left + 1].depth = -1
+                node.left = 0
+        free(profits)
+        self.number_nodes()
+        return 0
+
+    @cython.final
     cdef void number_nodes(self) noexcept nogil:
         """Fill `places`. Children follow their parents, so two sweeps stand in for recursion."""
         cdef int32_t node, left, first_leaf
@@ -146,7 +174,7 @@ cdef class Grower:
                     self.splits_below[node.left],
                 )
                 gains[place] = node.gain
-            else:
+            elif node.depth >= 0:
                 counts[place], weights[place] = node.count, node.weight
         return arrays
 

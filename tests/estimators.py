@@ -72,6 +72,17 @@ def unlike_repeated_rows(reason):
     return {f"check_sample_weight_equivalence_on_{form}_data": reason for form in forms}
 
 
+class RankerByTens(boostcore.GradientBoostingRanker):
+    """Lets the shared tests, which know no queries, reach the ranker. Ten rows make a query."""
+
+    def fit(self, X, y, sample_weight=None):
+        if y is None:
+            return super().fit(X, y)
+        y = np.asarray(y)
+        qid = np.arange(len(y)) // 10
+        return super().fit(X, abs(y), sample_weight, qid=qid)
+
+
 _BOOSTING = {
     "quick": {"n_estimators": 10, "min_samples_leaf": 2},
     "exact": {
@@ -90,6 +101,7 @@ _BOOSTING = {
 ENTRIES = [
     Entry(boostcore.GradientBoostingRegressor, **_BOOSTING),
     Entry(boostcore.GradientBoostingClassifier, **_BOOSTING),
+    Entry(RankerByTens, **_BOOSTING | {"exact": None}),
 ]
 
 

@@ -21,9 +21,9 @@ LOSSES = {
 def evaluated(kernel, y, scores, weights=None, roles=None, n_threads=1):
     gradients, hessians = np.full((2, *scores.shape), np.nan, np.float32)
     largest = 1.0 if weights is None else float(weights.max())
-    arguments = (kernel, np.array([y], float), scores, weights, largest, roles)
+    arguments = (kernel, np.array([y], float), scores, weights, largest, roles, None)
     totals = run_with_team(n_threads, lambda team: evaluate(*arguments, gradients, hessians, team))
-    return totals[:3], gradients, hessians
+    return totals, gradients, hessians
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -37,7 +37,7 @@ def test_weighted_gradients_and_the_loss_of_each_role(loss, n_rows):
     losses, *derivatives = twin(y, scores)
     totals, *computed = evaluated(kernel, y, scores, weights, roles)
     assert_allclose(computed, np.array(derivatives) * weights, rtol=3e-6, atol=1e-6)
-    assert_allclose(totals, np.bincount(roles, losses * weights, 3), rtol=1e-6, atol=1e-6)
+    assert_allclose(totals, np.bincount(roles == 2, losses * weights, 2), rtol=1e-6, atol=1e-6)
     assert evaluated(kernel, y, scores)[0][0] == pytest.approx(losses.sum(), rel=1e-6, abs=1e-6)
 
     order = rng.permutation(n_rows)

@@ -2,275 +2,203 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import partial
+from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 
-from boostcore._team import Team, run_with_team
-from boostcore.data.schema import Schema, read_training_table
-from boostcore.data.table import Table
-from boostcore.data.targets import encode_labels, read_labels, read_targets, read_weights
-from boostcore.estimators.base import TreeEstimator
-from boostcore.estimators.boosting_parameters import BOOSTING, resolve_settings
-from boostcore.estimators.parameters import check_parameters, with_parameters
-from boostcore.model.ensemble import Ensemble
-from boostcore.threads import count_threads
-from boostcore.training.boosting import boost
-from boostcore.training.dataset import Dataset, Examples
-from boostcore.training.losses import (
-    LogLoss,
-    Loss,
-    SquaredError,
-    class_log_probabilities,
-    class_probabilities,
-)
-from boostcore.training.progress import Progress
+from boostcore.data.targets import encode_labels, read_labels, read_targets
+from boostcore.estimators.boosting_base import ATTRIBUTES, BaseGradientBoosting
+from boostcore.estimators.boosting_inputs import Supervision
+from boostcore.estimators.boosting_parameters import CLASSIFIER, REGRESSOR
+from boostcore.estimators.parameters import with_parameters
+from boostcore.model.links import log_probabilities, probabilities
+from boostcore.training.dataset import Examples
+from boostcore.training.losses.base import Loss
+from boostcore.training.losses.choice import classification_loss, label_loss, regression_loss
 from boostcore.training.weights import apply_class_weights, weigh_classes
 
-_ATTRIBUTES = """
-    Attributes
-    ----------
-    n_estimators_ : int
-        The number of rounds in the model.
-    learning_rate_ : float
-        The learning rate that was used.
-    train_score_ : ndarray of shape (n_estimators_,)
-        The mean loss on the training rows after each round.
-    validation_score_ : ndarray
-        The mean loss on the held-out rows after each round that was tried. Empty if none were
-        held out.
-    feature_importances_ : ndarray of shape (n_features_in_,)
-        Each feature's share of the total gain.
-    n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Only if the table's columns had names.
-    """
+
+def _numeric_examples(tables: list[Supervision]) -> list[Examples]:
+    parts = []
+    for one in tables:
+        name = f"y{one.given.suffix}"
+        targets = read_targets(one.given.y, one.table.n_rows, several=True, name=name)
+        parts.append(Examples.of(one.table, targets, one.weights))
+        if (n_columns := len(parts[-1].targets)) != len(parts[0].targets):
+            raise ValueError(f"{name} has {n_columns} columns, but y has {len(parts[0].targets)}.")
+    return parts
 
 
-@dataclass(frozen=True)
-class Supervision:
-    """A table with the targets and weights that the user gave for it."""
+@with_parameters(REGRESSOR)
+@dataclass(kw_only=True, eq=False, repr=False)
+class GradientBoostingRegressor(RegressorMixin, BaseGradientBoosting):
+    __doc__ = f"""Gradient-boosted trees for one numeric target or several.
 
-    table: Table
-    y: Any
-    weights: np.ndarray | None
+    {{parameters}}
+    {ATTRIBUTES}"""
 
+    loss: Any = "squared_error"
+    alpha: Any = 0.9
+    tweedie_power: float = 1.5
 
-class BaseGradientBoosting(TreeEstimator):
-    """Subclasses differ in how they read targets and in what they make of the scores."""
+    def _read_targets(self, tables: list[Supervision]) -> tuple[list[Examples], Loss, dict]:
+        parts = _numeric_examples(tables)
+        loss = regression_loss(self.loss, self.alpha, self.tweedie_power, parts)
+        ranks = np.argsort(self.alpha).argsort() if np.ndim(self.alpha) else None
+        return parts, loss, {"_quantile_ranks": ranks}
 
-    n_estimators: int | str
-    max_bins: int
-    categorical_features: Any
-    n_jobs: int | None
-    verbose: int
+    def predict(self, X: Any, *, offset: Any = None) -> np.ndarray:
+        """Return each row's prediction, with a column for each of several targets or quantiles."""
+        return self._respond(self._scores(X, offset))
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
-    ) -> Self:
-        """Fit the model.
+    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
+        """Yield what `predict` would return after each round."""
+        return map(self._respond, self._staged_scores(X, offset))
 
-        Parameters
-        ----------
-        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            The table, with its missing values and text columns as they are.
-        y : array-like of shape (n_samples,)
-            The targets or labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Only the weights' ratios matter. Rows of weight 0 are ignored.
-        X_val, y_val, sample_weight_val : array-like, default=None
-            Rows for `validation_score_` and for early stopping. No tree learns from them.
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """Return R², the share of the variance of `y` that the predictions explain."""
+        return r2_score(y, self.predict(X, offset=offset), sample_weight=sample_weight)
 
-        Returns
-        -------
-        self
-        """
-        check_parameters(self)
-        if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
-            raise ValueError("Validation data needs both X_val and y_val.")
-        schema, table = read_training_table(X, self.categorical_features)
-        given = [Supervision(table, y, read_weights(sample_weight, table.n_rows))]
-        if X_val is not None:
-            table = schema.read(X_val)
-            weights = read_weights(sample_weight_val, table.n_rows, "sample_weight_val")
-            given.append(Supervision(table, y_val, weights))
-        parts, loss, attributes = self._read_targets(given)
-        ensemble, results = run_with_team(
-            count_threads(self.n_jobs), lambda team: self._boost(schema, parts, loss, team)
-        )
-        self._keep(schema, ensemble, **attributes, **results)
-        return self
-
-    def _read_targets(self, given: list[Supervision]) -> tuple[list[Examples], Loss, dict]:
-        """Return the training and any validation examples, the loss, and fitted attributes."""
-        raise NotImplementedError
-
-    def _boost(
-        self, schema: Schema, parts: list[Examples], loss: Loss, team: Team
-    ) -> tuple[Ensemble, dict]:
-        data = Dataset.prepare(parts, schema.n_levels, self.max_bins, team)
-        settings = resolve_settings(self, parts[0].rows.n_rows, data.usable, len(parts) > 1)
-        total = None if self.n_estimators == "auto" else settings.n_rounds
-        with Progress(type(self).__name__, total, self.verbose) as progress:
-            boosted = boost(data, loss, settings, team, progress)
-        return Ensemble.from_trees(boosted.trees, boosted.base, schema.n_levels), {
-            "n_estimators_": len(boosted.training_losses),
-            "learning_rate_": settings.learning_rate,
-            "train_score_": boosted.training_losses,
-            "validation_score_": boosted.held_out_losses,
-        }
-
-    @property
-    def feature_importances_(self) -> np.ndarray:
-        gains = self._ensemble.sum_by_feature(self._ensemble.gains)
-        return gains / (gains.sum() or 1)
-
-    def _staged_scores(self, X: Any) -> Iterator[np.ndarray]:
-        table = self._read(X)
-        return self._predictor.staged_scores(table, len(self._ensemble.base), self.n_jobs)
+    def _respond(self, scores: np.ndarray) -> np.ndarray:
+        if self._quantile_ranks is not None:
+            # Sorting ends any crossing, never raises the loss, and keeps monotone columns so.
+            return np.sort(scores, axis=1)[:, self._quantile_ranks]
+        return _squeezed(np.exp(scores) if self._link == "log" else scores)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.target_tags.multi_output = True
+        tags.target_tags.positive_only = self.loss in ("poisson", "gamma", "tweedie")
         return tags
 
 
-@with_parameters(BOOSTING)
-class GradientBoostingRegressor(RegressorMixin, BaseGradientBoosting):
-    __doc__ = f"""Gradient-boosted trees that minimise squared error.
-
-    {{parameters}}
-    {_ATTRIBUTES}"""
-
-    def __init__(
-        self,
-        *,
-        n_estimators: int | str = "auto",
-        learning_rate: float | str = "auto",
-        max_leaf_nodes: int | None = 31,
-        max_depth: int | None = None,
-        min_samples_leaf: float = 20,
-        l2_regularization: float = 0.0,
-        max_bins: int = 255,
-        subsample: float = 1.0,
-        max_features: float | str | None = None,
-        categorical_features: Any = "from_dtype",
-        n_iter_no_change: int | None = None,
-        validation_fraction: float = 0.1,
-        tol: float = 0.0,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self._hold_parameters(locals())
-
-    def _read_targets(self, given: list[Supervision]) -> tuple[list[Examples], Loss, dict]:
-        parts = [
-            Examples.of(one.table, read_targets(one.y, one.table.n_rows, name=name), one.weights)
-            for one, name in zip(given, ("y", "y_val"), strict=False)
-        ]
-        return parts, SquaredError(parts[0].targets), {}
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the predicted target of each row."""
-        return self._raw_scores(X)[:, 0]
-
-    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        """Yield what `predict` would return after each round."""
-        return (scores[:, 0] for scores in self._staged_scores(X))
-
-
-@with_parameters(BOOSTING)
+@with_parameters(CLASSIFIER)
+@dataclass(kw_only=True, eq=False, repr=False)
 class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
-    __doc__ = f"""Gradient-boosted trees that minimise log loss, for two classes or many.
+    __doc__ = f"""Gradient-boosted trees for two classes, many classes or several labels.
 
     {{parameters}}
-    {_ATTRIBUTES}classes_ : ndarray of shape (n_classes_,)
+    {ATTRIBUTES}classes_ : ndarray of shape (n_classes_,)
+        With several labels, their column numbers.
     n_classes_ : int
     """
 
-    classes_: np.ndarray
-    class_weight: Any
+    loss: Any = "log_loss"
+    class_weight: Any = None
 
-    def __init__(
-        self,
-        *,
-        n_estimators: int | str = "auto",
-        learning_rate: float | str = "auto",
-        max_leaf_nodes: int | None = 31,
-        max_depth: int | None = None,
-        min_samples_leaf: float = 20,
-        l2_regularization: float = 0.0,
-        max_bins: int = 255,
-        subsample: float = 1.0,
-        max_features: float | str | None = None,
-        categorical_features: Any = "from_dtype",
-        class_weight: Any = None,
-        n_iter_no_change: int | None = None,
-        validation_fraction: float = 0.1,
-        tol: float = 0.0,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self._hold_parameters(locals())
-
-    def _read_targets(self, given: list[Supervision]) -> tuple[list[Examples], Loss, dict]:
-        classes, codes = read_labels(given[0].y, given[0].table.n_rows)
+    def _read_targets(self, tables: list[Supervision]) -> tuple[list[Examples], Loss, dict]:
+        classes, codes = read_labels(tables[0].given.y, tables[0].table.n_rows, several=True)
+        if codes.ndim == 2 and len(classes) > 1:
+            return self._read_indicators(tables, classes)
+        if codes.ndim == 2:
+            classes, codes = classes[0], codes[:, 0]
+        if self._continues():
+            classes = self.classes_
+            codes = _encode(tables[0], classes)
         if len(classes) == 1:
             raise ValueError(f"y holds only one class, {classes[0]!r}; at least two are needed.")
-        labels = [codes, *(encode_labels(one.y, classes, one.table.n_rows) for one in given[1:])]
-        weights = [one.weights for one in given]
+        labels = [codes, *(_encode(one, classes) for one in tables[1:])]
+        weights = [one.weights for one in tables]
         if self.class_weight is not None:
             factors = weigh_classes(self.class_weight, classes, codes, weights[0])
-            weights = list(map(apply_class_weights, [factors] * len(given), labels, weights))
-        parts = list(map(Examples.of, [one.table for one in given], labels, weights))
-        return parts, LogLoss(len(classes)), {"classes_": classes, "n_classes_": len(classes)}
+            weights = list(map(partial(apply_class_weights, factors), labels, weights))
+        parts = list(map(Examples.of, [one.table for one in tables], labels, weights))
+        loss = classification_loss(self.loss, len(classes), parts[0])
+        return parts, loss, {"classes_": classes, "n_classes_": len(classes)}
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Return the log odds of the second of two classes, or else one score per class."""
-        return _decisions(self._raw_scores(X))
+    def _read_indicators(
+        self, tables: list[Supervision], labels: list[np.ndarray]
+    ) -> tuple[list[Examples], Loss, dict]:
+        if any(set(column.tolist()) - {0, 1} for column in labels):
+            raise ValueError(
+                "A 2d y must hold only 0 and 1, a column for each label. For several columns of "
+                "classes, use sklearn.multioutput.MultiOutputClassifier."
+            )
+        if self.class_weight is not None:
+            raise ValueError("class_weight has no meaning with several labels. Use sample_weight.")
+        parts = _numeric_examples(tables)
+        if not np.isin(parts[-1].targets, (0, 1)).all():
+            raise ValueError("With several labels, y_val must hold only 0 and 1.")
+        attributes = {
+            "classes_": np.arange(len(labels)),
+            "n_classes_": len(labels),
+            "_indicators": np.array([0, 1], np.result_type(*labels)),
+        }
+        return parts, label_loss(self.loss, parts[0]), attributes
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the likeliest class of each row."""
-        return self._likeliest(self._raw_scores(X))
+    def _init_predictions(self, X: Any) -> Any:
+        chances = self.init_.predict_proba(X)
+        if self._link == "logits":
+            return (
+                np.column_stack([p[:, -1] for p in chances]) if type(chances) is list else chances
+            )
+        # It may have seen fewer classes, or list them in another order.
+        known = getattr(self.init_, "classes_", self.classes_)
+        ordered = np.zeros((len(chances), len(self.classes_)))
+        ordered[:, encode_labels(known, self.classes_, len(known), "init.classes_")] = chances
+        return ordered
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Any, *, offset: Any = None) -> np.ndarray:
+        """Return the raw score of the second of two classes, or else one per class or label."""
+        return _squeezed(self._scores(X, offset))
+
+    def predict(self, X: Any, *, offset: Any = None) -> np.ndarray:
+        """Return the likeliest class of each row, or whether it has each of several labels."""
+        return self._likeliest(self._scores(X, offset))
+
+    def predict_proba(self, X: Any, *, offset: Any = None) -> np.ndarray:
         """Return each row's probability of each of `classes_`."""
-        return class_probabilities(self._raw_scores(X))
+        return self._probabilities(self._scores(X, offset))
 
-    def predict_log_proba(self, X: Any) -> np.ndarray:
+    def predict_log_proba(self, X: Any, *, offset: Any = None) -> np.ndarray:
         """Return the logarithms of `predict_proba`, without its underflow."""
-        return class_log_probabilities(self._raw_scores(X))
+        return self._log_probabilities(self._scores(X, offset))
 
-    def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
+    def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """Yield what `decision_function` would return after each round."""
-        return map(_decisions, self._staged_scores(X))
+        return map(_squeezed, self._staged_scores(X, offset))
 
-    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """Yield what `predict` would return after each round."""
-        return map(self._likeliest, self._staged_scores(X))
+        return map(self._likeliest, self._staged_scores(X, offset))
 
-    def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
+    def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """Yield what `predict_proba` would return after each round."""
-        return map(class_probabilities, self._staged_scores(X))
+        return map(self._probabilities, self._staged_scores(X, offset))
 
-    def staged_predict_log_proba(self, X: Any) -> Iterator[np.ndarray]:
+    def staged_predict_log_proba(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """Yield what `predict_log_proba` would return after each round."""
-        return map(class_log_probabilities, self._staged_scores(X))
+        return map(self._log_probabilities, self._staged_scores(X, offset))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """Return the share of the rows that are predicted right."""
+        return accuracy_score(y, self.predict(X, offset=offset), sample_weight=sample_weight)
+
+    def _probabilities(self, scores: np.ndarray) -> np.ndarray:
+        return probabilities(self._link, scores)
+
+    def _log_probabilities(self, scores: np.ndarray) -> np.ndarray:
+        return log_probabilities(self._link, scores)
 
     def _likeliest(self, scores: np.ndarray) -> np.ndarray:
+        if self._link == "logits":
+            return self._indicators.take(scores > 0)
         return self.classes_.take(scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(1))
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = tags.classifier_tags.multi_label = True
+        tags.classifier_tags.multi_class = self.loss != "exponential"
+        return tags
 
-def _decisions(scores: np.ndarray) -> np.ndarray:
+
+def _encode(one: Supervision, classes: np.ndarray) -> np.ndarray:
+    return encode_labels(one.given.y, [classes], one.table.n_rows, f"y{one.given.suffix}")[:, 0]
+
+
+def _squeezed(scores: np.ndarray) -> np.ndarray:
     return scores[:, 0] if scores.shape[1] == 1 else scores

@@ -1,63 +1,106 @@
 """One round of gradient boosting after another."""
 
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from boostcore._features import FeatureChoice
-from boostcore._leaves import add_to_scores, sum_leaves
-from boostcore._objective import evaluate
-from boostcore._sampling import derive_key, draw_rows
-from boostcore._splitter import HistogramGrower
+from boostcore._sampling import derive_key
 from boostcore._team import Team
 from boostcore.model.ensemble import Tree
+from boostcore.training.bags import EvenBags, GradientBags
 from boostcore.training.dataset import Dataset
-from boostcore.training.losses import Loss
+from boostcore.training.losses.base import Loss
+from boostcore.training.rows import RowState
 from boostcore.training.settings import BoostingSettings
-
-# What a row is for in a round.
-IN_BAG, OUT_OF_BAG, HELD_OUT = range(3)
+from boostcore.training.trees import TreeMaker
 
 # Up to this size it pays to give each thread a whole tree of a round, and its own list of rows.
 _MOST_ROWS_FOR_TREES_APART = 1_000_000
 
 
+@dataclass(frozen=True)
+class Start:
+    """Where boosting starts, and how it is judged.
+
+    `scores` has a column for each row, or is None for zeros. With `adds_constant`, the constant
+    that minimises the loss is added. `judge` rates all rows' scores, higher being better.
+    """
+
+    scores: np.ndarray | None = None
+    adds_constant: bool = True
+    first_round: int = 0
+    judge: Callable[[np.ndarray], float] | None = None
+
+
+@dataclass(frozen=True)
+class Boosted:
+    """The kept rounds' trees and losses, and the held-out loss or rating of every round tried."""
+
+    base: np.ndarray
+    trees: list[Tree]
+    training_losses: np.ndarray
+    held_out_losses: np.ndarray
+    out_of_bag_losses: np.ndarray = field(default_factory=lambda: np.empty(0))
+    out_of_bag_improvements: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+
 class Booster:
-    """Adds trees to a model, and follows its loss on the training and the held-out rows."""
+    """Adds trees to a model, and follows its mean losses, in the units of `loss.loss_unit`.
+
+    `roles` marks rows as held out or unused, if it is not None.
+    """
 
     def __init__(
         self,
         data: Dataset,
-        held_out: np.ndarray | None,
+        roles: np.ndarray | None,
         loss: Loss,
         settings: BoostingSettings,
         team: Team,
+        start: Start,
     ) -> None:
-        self.data, self.loss, self.settings, self.team = data, loss, settings, team
+        self.data, self.settings, self.team, self.start = data, settings, team, start
         self.trees: list[Tree] = []
         self.training_losses: list[float] = []
         self.held_out_losses: list[float] = []
-        n_rows = data.table.n_rows
-        self._roles = None
-        if held_out is not None:
-            self._roles = held_out * np.uint8(HELD_OUT)
-        elif settings.subsample < 1:
-            self._roles = np.zeros(n_rows, np.uint8)
-        self._weigh_rows(held_out)
-        self._scores = np.repeat(self.base[:, None], n_rows, axis=1)
-        self._gradients = np.empty((loss.n_outputs, n_rows), np.float32)
-        self._hessians = np.empty_like(self._gradients)
-        self._growers: dict[int | None, HistogramGrower] = {}
-        self.initial_held_out_loss = self._evaluate()[1]
+        self.ratings: list[float] = []
+        self._out_of_bag: list[tuple[float, float]] = []
+        rows = RowState.allocate(data.targets, data.weights, roles, loss.n_outputs)
+        if start.scores is not None:
+            rows.scores[:] = start.scores
+        self.base = np.zeros(loss.n_outputs)
+        if start.adds_constant:
+            self.base = loss.best_constant(rows, start.scores is not None, team)
+            np.add(rows.scores, self.base[:, None], out=rows.scores)
+        weights = None if rows.weights_of(rows.training()) is None else rows.weights
+        weighing = weights, rows.largest_weight
+        self._bags: EvenBags | GradientBags | None = None
+        if settings.subsample < 1:
+            roles = np.zeros(data.table.n_rows, np.uint8) if roles is None else roles.copy()
+            if settings.sample_by_gradient:
+                rows = replace(rows, roles=roles)
+                self._bags = GradientBags(rows, settings)
+                weighing = self._bags.weights, self._bags.largest_weight
+            else:
+                rows = replace(rows, roles=roles, next_roles=roles.copy())
+                self._bags = EvenBags(rows, settings, start.first_round)
+        self.loss = loss.following(rows)
+        self._maker = TreeMaker(data, self.loss, settings, *weighing, team)
+        self._totals = self.loss.evaluate(team)
+        self.initial_held_out_loss = self._totals.held_out / (rows.held_out_weight or 1)
 
     def add_round(self) -> None:
         """Grow one tree per output."""
-        number, n_outputs = len(self.training_losses), self.loss.n_outputs
-        key = derive_key(self.settings.seed, number)
-        if self._roles is not None and self.settings.subsample < 1:
-            draw_rows(self._roles, self.settings.subsample, derive_key(key, 0))
+        number, n_outputs = self.start.first_round + len(self.training_losses), self.loss.n_outputs
+        if self._bags is not None:
+            self._bags.draw(number, self.team)
+        key = derive_key(derive_key(self.settings.seed, number), 1)
         trees: dict[int, Tree] = {}
-        grow = partial(self._grow, trees, number, derive_key(key, 1))
+
+        def grow(output: int, worker: int | None) -> None:
+            trees[output] = self._maker.make(number, key, output, worker)
+
         n_apart = 0
         if self.data.table.n_rows <= _MOST_ROWS_FOR_TREES_APART and self.team.size > 1:
             n_apart = n_outputs - n_outputs % self.team.size
@@ -66,81 +109,28 @@ class Booster:
         for output in range(n_apart, n_outputs):
             grow(output, None)
         self.trees.extend(trees[output] for output in range(n_outputs))
-        training_loss, held_out_loss = self._evaluate()
-        self.training_losses.append(training_loss)
-        if self._held_out_weight:
-            self.held_out_losses.append(held_out_loss)
+        self._follow_losses()
 
-    def _weigh_rows(self, held_out: np.ndarray | None) -> None:
-        targets, weights = self.data.targets, self.data.weights
-        self._largest_weight, self._held_out_weight = 1.0, 0.0
-        if held_out is not None:
-            self._held_out_weight = float(
-                held_out.sum() if weights is None else weights[held_out].sum(dtype=np.float64)
-            )
-            targets = targets[:, ~held_out]
-        own = weights if weights is None or held_out is None else weights[~held_out]
-        self._training_weight = float(targets.shape[1] if own is None else own.sum(dtype=float))
-        self._weighted = own is not None and bool((own != 1).any())
-        if weights is not None:
-            self._largest_weight = float(weights.max())
-        self.base = self.loss.baseline(targets, own.astype(float) if self._weighted else None)
+    def _follow_losses(self) -> None:
+        rows, before = self.loss.rows, self._totals
+        self._totals = totals = self.loss.evaluate(self.team)
+        self.training_losses.append(totals.training / rows.training_weight)
+        if rows.held_out_weight:
+            self.held_out_losses.append(totals.held_out / rows.held_out_weight)
+            if self.start.judge is not None:
+                self.ratings.append(self.start.judge(rows.scores))
+        if rows.next_roles is not None and self.loss.is_by_row:
+            weight = before.weight_out_of_next_bag or np.nan
+            after = totals.out_of_bag / weight
+            self._out_of_bag.append((after, before.out_of_next_bag / weight - after))
 
-    def _evaluate(self) -> tuple[float, float]:
-        """Find the next round's gradients; return the mean training and held-out loss."""
-        totals = evaluate(
-            self.loss.kernel,
-            self.data.targets,
-            self._scores,
-            self.data.weights,
-            self._largest_weight,
-            self._roles,
-            self._gradients,
-            self._hessians,
-            self.team,
+    def result(self, n_rounds: int | None = None) -> Boosted:
+        """Return the model of the first `n_rounds` rounds, or of all so far."""
+        unit, n_rounds = self.loss.loss_unit, n_rounds or len(self.training_losses)
+        return Boosted(
+            self.base,
+            self.trees[: n_rounds * self.loss.n_outputs],
+            np.array(self.training_losses[:n_rounds]) * unit,
+            np.array(self.ratings) if self.ratings else np.array(self.held_out_losses) * unit,
+            *(np.reshape(self._out_of_bag[:n_rounds], (-1, 2)).T * unit),
         )
-        return (
-            (totals[IN_BAG] + totals[OUT_OF_BAG]) / self._training_weight,
-            totals[HELD_OUT] / (self._held_out_weight or 1),
-        )
-
-    def _grower(self, worker: int | None) -> HistogramGrower:
-        """Return the grower of one thread, or with None that of the whole team."""
-        if worker not in self._growers:
-            tree, table = self.settings.tree, self.data.table
-            choice = FeatureChoice(
-                self.data.usable.view(np.uint8),
-                tree.features_per_tree,
-                tree.features_per_node,
-                tree.interaction_groups,
-                tree.features_per_path,
-            )
-            self._growers[worker] = HistogramGrower(
-                self.data.layout,
-                table.n_rows,
-                table.n_training_rows,
-                tree,
-                self.loss.natural_limit,
-                self._weighted,
-                choice,
-                self.team if worker is None else self.team.member(worker),
-            )
-        return self._growers[worker]
-
-    def _grow(
-        self, trees: dict[int, Tree], number: int, key: int, output: int, worker: int | None
-    ) -> None:
-        grower, loss, tree = self._grower(worker), self.loss, self.settings.tree
-        # Rounding is keyed by the round alone: without sampling, the seed changes nothing.
-        rounding_key = derive_key(0, number) >> 32
-        grower.grow(self._gradients[output], self._hessians[output], self._roles, rounding_key, key)
-        splits, gains, levels, counts, weights = grower.export()
-        sums = sum_leaves(
-            grower, self.data.weights if self._weighted else None, self._largest_weight
-        )
-        values = sums[0] / np.maximum(sums[1] + tree.l2, tree.min_hessian)
-        values *= -self.settings.learning_rate
-        values = np.minimum(np.maximum(values, -loss.largest_step), loss.largest_step) * loss.unit
-        add_to_scores(grower, values, self._scores[output])
-        weights = sums[2] if self._weighted else weights
-        trees[output] = Tree(splits, gains, levels, counts, weights, values[:, None], output)

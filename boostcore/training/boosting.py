@@ -1,75 +1,93 @@
 """A whole boosted fit: hold out, boost, stop, and refit."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
+from boostcore._loss import HELD_OUT
 from boostcore._team import Team
-from boostcore.model.ensemble import Tree
 from boostcore.training import automatic
-from boostcore.training.booster import Booster
+from boostcore.training.booster import Boosted, Booster, Start
 from boostcore.training.dataset import Dataset
-from boostcore.training.losses import Loss
-from boostcore.training.progress import Progress
+from boostcore.training.losses.base import Loss
 from boostcore.training.settings import BoostingSettings
-from boostcore.training.stopping import BestRound, hold_out
+from boostcore.training.stopping import BestRound
 
 
-@dataclass(frozen=True)
-class Boosted:
-    """The kept rounds' trees and training losses, and the held-out loss of every round tried."""
+class Observer(Protocol):
+    """Is told of every round, as the progress bar and the user's callbacks are."""
 
-    base: np.ndarray
-    trees: list[Tree]
-    training_losses: np.ndarray
-    held_out_losses: np.ndarray
+    def before_round(self, booster: Booster) -> None: ...
+
+    def after_round(self, booster: Booster) -> bool:
+        """Return True to end the whole fit."""
+
+
+class Guide(Protocol):
+    """The parts of a fit that need the user's own objects."""
+
+    @property
+    def observers(self) -> Sequence[Observer]: ...
+
+    def hold_out(self, share: float) -> np.ndarray:
+        """Return each training row's role."""
+
+    def start(self, roles: np.ndarray | None) -> Start:
+        """Return a start that has learned nothing from the held-out rows."""
 
 
 def boost(
-    data: Dataset, loss: Loss, settings: BoostingSettings, team: Team, progress: Progress
+    data: Dataset, loss: Loss, settings: BoostingSettings, team: Team, guide: Guide
 ) -> Boosted:
+    def new_booster(roles: np.ndarray | None, settings: BoostingSettings) -> Booster:
+        return Booster(data, roles, loss, settings, team, guide.start(roles))
+
     table, stopping = data.table, settings.stopping
     if table.n_rows > table.n_training_rows:
-        held_out = np.arange(table.n_rows) >= table.n_training_rows
-        return _run(Booster(data, held_out, loss, settings, team), progress)
+        roles = (np.arange(table.n_rows) >= table.n_training_rows) * np.uint8(HELD_OUT)
+        return run(new_booster(roles, settings), guide.observers)[0]
     if stopping is None:
-        return _run(Booster(data, None, loss, settings, team), progress)
+        return run(new_booster(None, settings), guide.observers)[0]
 
-    share = stopping.held_out_share
-    held_out = hold_out(table.n_rows, share, loss.strata(data.targets), settings.seed)
-    if held_out.any():
-        trial = _run(Booster(data, held_out, loss, settings, team), progress)
-        if not stopping.refit:
+    roles = guide.hold_out(stopping.held_out_share)
+    n_rounds, held_out_losses = automatic.ROUNDS_WITHOUT_HOLD_OUT, np.empty(0)
+    shift: np.ndarray | float = 0.0
+    if (roles == HELD_OUT).any():
+        booster = new_booster(roles, settings)
+        trial, was_ended = run(booster, guide.observers)
+        if was_ended or not stopping.refit:
             return trial
+        share = np.count_nonzero(roles) / len(roles)
         n_rounds = automatic.rounds_for_all_rows(len(trial.training_losses), share)
-        held_out_losses = trial.held_out_losses
-    elif stopping.refit:
-        n_rounds, held_out_losses = automatic.ROUNDS_WITHOUT_HOLD_OUT, np.empty(0)
-    else:
+        held_out_losses, shift = trial.held_out_losses, booster.loss.held_out_shift()
+        del booster
+    elif not stopping.refit:
         raise ValueError(
-            f"validation_fraction={share} holds out none of the {table.n_rows} rows, so "
-            "n_iter_no_change has nothing to go by. Raise it, or pass X_val and y_val."
+            f"validation_fraction={stopping.held_out_share} holds out none of the {table.n_rows} "
+            "rows, so n_iter_no_change has nothing to go by. Raise it, or pass X_val and y_val."
         )
     settings = replace(settings, n_rounds=n_rounds, stopping=None)
-    refitted = _run(Booster(data, None, loss, settings, team), progress)
-    return replace(refitted, held_out_losses=held_out_losses)
+    refitted, _ = run(new_booster(None, settings), guide.observers)
+    return replace(refitted, base=refitted.base + shift, held_out_losses=held_out_losses)
 
 
-def _run(booster: Booster, progress: Progress) -> Boosted:
-    stopping, unit = booster.settings.stopping, booster.loss.loss_unit
-    best = None if stopping is None else BestRound(stopping, unit)
+def run(booster: Booster, observers: Sequence[Observer]) -> tuple[Boosted, bool]:
+    """Boost to the last round or past the best. Also tell whether an observer ended the fit."""
+    stopping, is_rated = booster.settings.stopping, booster.start.judge is not None
+    best = stopping and BestRound(stopping, 1.0 if is_rated else booster.loss.loss_unit)
+    is_ended = is_past = False
     for _ in range(booster.settings.n_rounds):
+        for observer in observers:
+            observer.before_round(booster)
         booster.add_round()
-        losses = {"loss": booster.training_losses[-1] * unit}
-        if booster.held_out_losses:
-            losses["held_out"] = booster.held_out_losses[-1] * unit
-        progress.advance(**losses)
-        if best is not None and best.is_past(booster.held_out_losses[-1]):
+        for observer in observers:
+            is_ended |= observer.after_round(booster)
+        if best is not None:
+            is_past = best.is_past(
+                -booster.ratings[-1] if is_rated else booster.held_out_losses[-1]
+            )
+        if is_ended or is_past:
             break
-    n_rounds = booster.settings.n_rounds if best is None else best.count
-    return Boosted(
-        booster.base,
-        booster.trees[: n_rounds * booster.loss.n_outputs],
-        np.array([loss * unit for loss in booster.training_losses[:n_rounds]]),
-        np.array([loss * unit for loss in booster.held_out_losses]),
-    )
+    return booster.result(None if best is None else max(best.count, 1)), is_ended

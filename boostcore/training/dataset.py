@@ -34,6 +34,17 @@ class Examples:
         targets = np.ascontiguousarray(np.atleast_2d(targets.T), dtype=np.float64)
         return cls(Selection(table, rows), targets, relative_weights(weights))
 
+    def select(self, values: np.ndarray) -> np.ndarray:
+        """Keep the examples' entries of an array with one for each row of the table."""
+        return values if self.rows.rows is None else values[self.rows.rows]
+
+
+def joined_weights(parts: list[Examples]) -> np.ndarray | None:
+    if all(part.weights is None for part in parts):
+        return None
+    each = [np.ones(part.rows.n_rows) if part.weights is None else part.weights for part in parts]
+    return np.concatenate(each, dtype=np.float32)
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -53,8 +64,4 @@ class Dataset:
         usable = table.usable_features()
         layout = Layout(table, arrange_bands(table, usable, team))
         targets = parts[0].targets if len(parts) == 1 else np.hstack([p.targets for p in parts])
-        weights = None
-        if any(part.weights is not None for part in parts):
-            each = [np.ones(p.rows.n_rows) if p.weights is None else p.weights for p in parts]
-            weights = np.concatenate(each, dtype=np.float32)
-        return cls(table, layout, usable, targets, weights)
+        return cls(table, layout, usable, targets, joined_weights(parts))

@@ -12,8 +12,10 @@ class TreeSettings:
     """How one tree is grown.
 
     `directions` holds 1 or -1 for each feature in which the model must rise or fall, and else 0.
-    `interaction_groups` and `features_per_path` are `FeatureChoice`'s `groups` and
-    `most_per_path`. Histograms beyond `histogram_bytes` are summed again instead of kept.
+    `min_decrease` and `ccp_alpha` are gains per unit of the rows' weight, and `min_weight_share`
+    is a leaf's least share of that weight. `interaction_groups` and
+    `features_per_path` are `FeatureChoice`'s `groups` and `most_per_path`.
+    Histograms beyond `histogram_bytes` are summed again instead of kept.
     """
 
     limits: GrowthLimits
@@ -22,7 +24,10 @@ class TreeSettings:
     features_per_node: int
     l1: float = 0.0
     l2: float = 0.0
-    min_hessian: float = 1e-3
+    min_hessian: float = 0.0
+    min_weight_share: float = 0.0
+    min_decrease: float = 0.0
+    ccp_alpha: float = 0.0
     interaction_groups: np.ndarray | None = None
     features_per_path: int = 0
     histogram_bytes: int = 512 << 20
@@ -50,3 +55,4 @@ class BoostingSettings:
     tree: TreeSettings
     stopping: Stopping | None
     seed: int
+    sample_by_gradient: bool = False

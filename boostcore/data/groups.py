@@ -1,0 +1,31 @@
+"""Which rows belong together: a query's documents, or a customer's records."""
+
+from typing import Any
+
+import numpy as np
+
+from boostcore.data.arrays import as_array
+from boostcore.data.series import is_series, read_series
+
+
+def read_groups(groups: Any, n_rows: int, name: str) -> np.ndarray:
+    """Number each row's group, in the order in which the groups first appear."""
+    vector = groups if is_series(groups) else as_array(groups, name)
+    shape = vector.shape if isinstance(vector, np.ndarray) else (len(vector),)
+    if shape != (n_rows,):
+        raise ValueError(
+            f"{name} needs an id for each of {n_rows} rows, but has shape {shape}."
+        )
+    entries, codes = read_series(vector).dictionary()
+    numbers: dict[Any, int] = {None: -1}
+    codes = np.array([numbers.setdefault(entry, len(numbers)) for entry in [*entries, None]])[codes]
+    if codes.min() < 0:
+        raise ValueError(f"Input {name} contains a missing id, first in row {codes.argmin()}.")
+    return renumber(codes)
+
+
+def renumber(groups: np.ndarray) -> np.ndarray:
+    """Number groups from 0 without gaps, in the order in which they first appear."""
+    first_rows = np.full(groups.max() + 1, len(groups))
+    np.minimum.at(first_rows, groups, np.arange(len(groups)))
+    return first_rows.argsort(kind="stable").argsort()[groups]

@@ -1,0 +1,210 @@
+"""What the boosted regressor, classifier and ranker have in common."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.callback import CallbackSupportMixin, with_callbacks
+from sklearn.utils import Tags
+
+from boostcore._team import run_with_team
+from boostcore.data.schema import read_training_table
+from boostcore.data.targets import read_weights
+from boostcore.estimators.base import TreeEstimator
+from boostcore.estimators.boosting_fit import BoostingFit
+from boostcore.estimators.boosting_inputs import (
+    Given,
+    Supervision,
+    read_offset,
+    training_and_validation,
+)
+from boostcore.estimators.parameters import check_parameters
+from boostcore.model.links import scores_for
+from boostcore.threads import count_threads
+from boostcore.training.dataset import Examples
+from boostcore.training.losses.base import Loss
+
+ATTRIBUTES = """
+    Attributes
+    ----------
+    n_estimators_ : int
+        The number of rounds in the model.
+    learning_rate_ : float
+        The learning rate that was used.
+    train_score_ : ndarray of shape (n_estimators_,)
+        The mean loss on the training rows after each round.
+    validation_score_ : ndarray
+        The mean loss on the held-out rows, or their rating by `scoring`, after each round that
+        was tried. Empty if none were held out.
+    oob_scores_, oob_improvement_ : ndarray of shape (n_estimators_,)
+        The mean loss on the rows that each round left out, and how much that round lowered it.
+        Only with uniform sampling and `subsample` below 1, and not for ranking.
+    oob_score_ : float
+        The last of `oob_scores_`.
+    init_ : estimator
+        Only if `init` is an estimator.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each feature's share of the total gain.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Only if the table's columns had names.
+    """
+
+
+# As a dataclass, it declares each parameter and its default once for all three constructors.
+@dataclass(kw_only=True, eq=False, repr=False)
+class BaseGradientBoosting(CallbackSupportMixin, TreeEstimator):
+    """Subclasses differ in how they read targets and in what they make of the scores."""
+
+    n_estimators: int | str = "auto"
+    learning_rate: float | str = "auto"
+    max_leaf_nodes: int | None = 31
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 20
+    min_weight_fraction_leaf: float = 0.0
+    min_hessian_leaf: float = 0.0
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    l1_regularization: float = 0.0
+    l2_regularization: float = 0.0
+    max_bins: int = 255
+    subsample: float = 1.0
+    sampling: str = "uniform"
+    max_features: float | str | None = None
+    max_features_per_tree: float | str | None = None
+    categorical_features: Any = "from_dtype"
+    monotonic_cst: Any = None
+    interaction_cst: Any = None
+    init: Any = None
+    warm_start: bool = False
+    n_iter_no_change: int | None = None
+    validation_fraction: float = 0.1
+    cv: Any = None
+    scoring: Any = "loss"
+    tol: float = 0.0
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: int = 0
+
+    if TYPE_CHECKING:
+        _link: str = field(init=False)
+        _has_offset: bool = field(init=False)
+        _seed: int = field(init=False)
+        n_estimators_: int = field(init=False)
+        learning_rate_: float = field(init=False)
+        init_: Any = field(init=False)
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        groups: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        offset_val: Any = None,
+    ) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The table, with its missing values and text columns as they are.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            The targets or labels. Several labels are columns of 0 and 1.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Only the weights' ratios matter. Rows of weight 0 are ignored.
+        offset : array-like of shape (n_samples,) or (n_samples, n_scores), default=None
+            Added to the raw scores, such as the logarithm of an exposure under a log link. The
+            model then needs an offset to predict.
+        groups : array-like of shape (n_samples,), default=None
+            Ids of rows that a hold-out must keep together. They are also passed to `cv`.
+        X_val, y_val, sample_weight_val, offset_val : array-like, default=None
+            Rows for `validation_score_` and for early stopping. No tree learns from them.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(
+            Given(X, y, sample_weight, offset, groups),
+            Given(X_val, y_val, sample_weight_val, offset_val, suffix="_val"),
+        )
+
+    @with_callbacks
+    def _fit(self, training: Given, validation: Given) -> Self:
+        check_parameters(self)
+        if self._continues():
+            schema, table = self._schema, self._schema.read(training.X)
+        else:
+            schema, table = read_training_table(training.X, self.categorical_features)
+        tables = []
+        for given in training_and_validation(training, validation):
+            table = table if given is training else schema.read(given.X)
+            name = f"sample_weight{given.suffix}"
+            weights = read_weights(given.sample_weight, table.n_rows, name)
+            tables.append(Supervision(table, weights, given))
+        fit = BoostingFit(self, schema, tables, *self._read_targets(tables))
+        if not (self._continues() and self.n_estimators == self.n_estimators_):
+            ensemble, attributes = run_with_team(count_threads(self.n_jobs), fit.run)
+            self._keep(schema, ensemble, **attributes)
+        return self
+
+    def _read_targets(self, tables: list[Supervision]) -> tuple[list[Examples], Loss, dict]:
+        """Return the training and any validation examples, the loss, and fitted attributes."""
+        raise NotImplementedError
+
+    def _continues(self) -> bool:
+        return bool(self.warm_start) and self.__sklearn_is_fitted__()
+
+    def _scores(self, X: Any, offset: Any = None) -> np.ndarray:
+        """Return the trees' scores plus those of `init` and the offset."""
+        scores = self._raw_scores(X)
+        if offset is not None or self._has_offset or "init_" in self.__dict__:
+            scores += self._outside_scores(X, offset, len(scores))
+        return scores
+
+    def _staged_scores(self, X: Any, offset: Any) -> Iterator[np.ndarray]:
+        table = self._read(X)
+        outside = self._outside_scores(X, offset, table.n_rows)
+        stages = self._predictor.staged_scores(table, len(self._ensemble.base), self.n_jobs)
+        return (scores + outside for scores in stages)
+
+    def _outside_scores(self, X: Any, offset: Any, n_rows: int) -> np.ndarray | float:
+        self._check_offset(offset)
+        n_outputs = len(self._ensemble.base)
+        if offset is not None:
+            return read_offset(offset, n_rows, n_outputs, self._link, "offset")
+        return self._init_scores(X, n_outputs) if "init_" in self.__dict__ else 0.0
+
+    def _check_offset(self, offset: Any) -> None:
+        if self._has_offset and offset is None:
+            raise ValueError("This model was fitted with an offset, and needs offset= here too.")
+        if offset is not None and not self._has_offset:
+            raise ValueError("This model was fitted without an offset, so it cannot take one.")
+
+    def _init_scores(self, X: Any, n_outputs: int) -> np.ndarray:
+        predictions = np.asarray(self._init_predictions(X), dtype=np.float64)
+        scores = scores_for(self._link, predictions.reshape(len(predictions), -1))
+        if scores.shape[1] not in (1, n_outputs) or not np.isfinite(scores).all():
+            raise ValueError(f"init must give {n_outputs} finite predictions for each row.")
+        return scores
+
+    def _init_predictions(self, X: Any) -> Any:
+        return self.init_.predict(X)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        gains = self._ensemble.sum_by_feature(self._ensemble.gains)
+        return gains / (gains.sum() or 1)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.required = True
+        return tags

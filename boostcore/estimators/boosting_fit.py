@@ -1,0 +1,222 @@
+"""One call of a booster's `fit`: what the training loop needs from the user's own objects."""
+
+import copy
+import math
+from collections import deque
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import check_cv
+
+from boostcore._loss import HELD_OUT, IN_BAG, UNUSED
+from boostcore._team import Team
+from boostcore.data.groups import read_groups, renumber
+from boostcore.data.schema import Schema
+from boostcore.estimators.base import draw_seed
+from boostcore.estimators.boosting_inputs import Supervision, read_offset, take_rows
+from boostcore.estimators.boosting_observers import Bar, Callbacks
+from boostcore.estimators.boosting_parameters import resolve_settings
+from boostcore.model.ensemble import Ensemble
+from boostcore.model.joining import join
+from boostcore.training.booster import Boosted, Start
+from boostcore.training.boosting import Observer, boost
+from boostcore.training.dataset import Dataset, Examples
+from boostcore.training.losses.base import Loss
+from boostcore.training.progress import Progress
+from boostcore.training.stopping import hold_out
+
+if TYPE_CHECKING:
+    from boostcore.estimators.boosting_base import BaseGradientBoosting
+
+
+class BoostingFit:
+    """The `Guide` of one fit. It leaves `estimator` as it is.
+
+    `tables` and `parts` hold the training rows and then any validation rows: the former all of
+    them, the latter those of positive weight. `attributes` say what the targets were.
+    """
+
+    def __init__(
+        self,
+        estimator: "BaseGradientBoosting",
+        schema: Schema,
+        tables: list[Supervision],
+        parts: list[Examples],
+        loss: Loss,
+        attributes: dict[str, Any],
+    ) -> None:
+        self.estimator, self.schema, self.tables, self.parts = estimator, schema, tables, parts
+        self.loss, self.continues = loss, estimator._continues()
+        self.observers: list[Observer] = []
+        self.attributes = attributes | {
+            "_link": loss.link,
+            "_has_offset": tables[0].given.offset is not None,
+            "_seed": estimator._seed if self.continues else draw_seed(estimator.random_state),
+        }
+        if self.continues:
+            self._check_continuation()
+        elif self.attributes["_has_offset"] and hasattr(estimator.init, "fit"):
+            raise ValueError("offset and an init estimator both say where to start. Use one.")
+
+    def run(self, team: Team) -> tuple[Ensemble, dict[str, Any]]:
+        """Return the model and the fitted attributes."""
+        estimator = self.estimator
+        data = Dataset.prepare(self.parts, self.schema.n_levels, estimator.max_bins, team)
+        settings = resolve_settings(
+            estimator, self.schema, data, self.loss, self.attributes["_seed"]
+        )
+        self.attributes["learning_rate_"] = settings.learning_rate
+        total = None if estimator.n_estimators == "auto" else settings.n_rounds
+        callbacks = self._callbacks(total)
+        with Progress(type(estimator).__name__, total, estimator.verbose) as progress:
+            self.observers = [Bar(progress)] if callbacks is None else [Bar(progress), callbacks]
+            boosted = boost(data, self.loss, settings, team, self)
+        if callbacks is not None:
+            callbacks.finish(boosted)
+        return self._outcome(boosted)
+
+    def hold_out(self, share: float) -> np.ndarray:
+        part, groups = self.parts[0], self.tables[0].given.groups
+        if self.estimator.cv is not None:
+            return self._split()
+        seed = self.attributes["_seed"]
+        if groups is None:
+            held_out = hold_out(part.rows.n_rows, share, self.loss.strata(part.targets), seed)
+        else:
+            groups = renumber(part.select(read_groups(groups, part.rows.table.n_rows, "groups")))
+            n_groups = groups.max() + 1
+            held_out = hold_out(n_groups, max(share, 1 / n_groups), None, seed)[groups]
+        return held_out * np.uint8(HELD_OUT)
+
+    def start(self, roles: np.ndarray | None) -> Start:
+        estimator = self.estimator
+        init = getattr(estimator, "init_", None) if self.continues else self._fit_init(roles)
+        if init is not None:
+            self.attributes["init_"] = init
+        scores = None
+        if self.continues or init is not None or self.attributes["_has_offset"]:
+            scores = np.concatenate(list(map(self._first_scores, self.tables, self.parts))).T
+        is_rated = roles is not None and estimator.scoring not in (None, "loss")
+        return Start(
+            scores,
+            adds_constant=not self.continues and estimator.init is None,
+            first_round=estimator.n_estimators_ if self.continues else 0,
+            judge=self._judge(roles) if is_rated else None,
+        )
+
+    def _check_continuation(self) -> None:
+        old = self.estimator
+        if (old._link, len(old._ensemble.base)) != (self.loss.link, self.loss.n_outputs):
+            raise ValueError(
+                f"warm_start cannot continue {len(old._ensemble.base)} scores per row on the "
+                f"{old._link} scale with {self.loss.n_outputs} on the {self.loss.link} scale. "
+                "Keep the kind of loss and the shape of y."
+            )
+        old._check_offset(self.tables[0].given.offset)
+
+    def _split(self) -> np.ndarray:
+        """Take roles from the splitter's last split, which in time order has the most to learn."""
+        given, n_rows = self.tables[0].given, self.tables[0].table.n_rows
+        splitter = check_cv(self.estimator.cv, given.y, classifier=is_classifier(self.estimator))
+        roles = np.full(n_rows, UNUSED, np.uint8)
+        for training, held_out in deque(splitter.split(given.X, given.y, given.groups), 1):
+            roles[training], roles[held_out] = IN_BAG, HELD_OUT
+        roles = self.parts[0].select(roles)
+        if IN_BAG not in roles or HELD_OUT not in roles:
+            raise ValueError("The last split of cv needs rows of positive weight on both sides.")
+        return roles
+
+    def _given_rows(self, index: int, chosen: np.ndarray | None) -> tuple[Any, Any, dict]:
+        """Return X, y and the keyword for weights, of a part's rows or of a mask of them."""
+        table, rows = self.tables[index], self.parts[index].rows.rows
+        if chosen is not None and not chosen.all():
+            rows = np.flatnonzero(chosen) if rows is None else rows[chosen]
+        weights = {} if table.weights is None else {"sample_weight": take_rows(table.weights, rows)}
+        return take_rows(table.given.X, rows), take_rows(table.given.y, rows), weights
+
+    def _fit_init(self, roles: np.ndarray | None) -> Any:
+        if not hasattr(self.estimator.init, "fit"):
+            return None
+        chosen = None if roles is None else roles[: self.parts[0].rows.n_rows] == IN_BAG
+        X, y, weights = self._given_rows(0, chosen)
+        init = clone(self.estimator.init)
+        init.fit(X, y, **weights)
+        return init
+
+    def _first_scores(self, table: Supervision, part: Examples) -> np.ndarray:
+        n_rows, n_outputs, given = table.table.n_rows, self.loss.n_outputs, table.given
+        if self.continues:
+            scores = self.estimator._predictor.scores(table.table, self.estimator.n_jobs)
+        else:
+            scores = np.zeros((n_rows, n_outputs))
+        if "init_" in self.attributes:
+            scores += self._stand_in()._init_scores(given.X, n_outputs)
+        if given.offset is not None:
+            name = f"offset{given.suffix}"
+            scores += read_offset(given.offset, n_rows, n_outputs, self.loss.link, name)
+        return part.select(scores)
+
+    def _stand_in(self) -> "BaseGradientBoosting":
+        """An estimator that knows what its scores mean, but has no trees yet."""
+        stand_in = copy.copy(self.estimator)
+        vars(stand_in).update(self.attributes)
+        return stand_in
+
+    def _judge(self, roles: Any) -> Callable[[np.ndarray], float]:
+        """Return a function that lets the scorer rate the held-out scores, without predicting."""
+        held_out, stand_in = np.flatnonzero(roles == HELD_OUT), self._stand_in()
+        has_validation = len(self.parts) > 1
+        X, y, weights = self._given_rows(-1, None if has_validation else roles == HELD_OUT)
+        scorer = check_scoring(stand_in, self.estimator.scoring)
+
+        def judge(scores: np.ndarray) -> float:
+            def known_scores(rows: Any, offset: Any = None) -> np.ndarray:
+                if rows is not X:
+                    raise ValueError("scoring may only ask for predictions of the X it is given.")
+                return scores.T[held_out]
+
+            vars(stand_in)["_scores"] = known_scores
+            rating = float(scorer(stand_in, X, y, **weights))
+            if math.isnan(rating):
+                raise ValueError(f"scoring={self.estimator.scoring!r} is NaN on the held-out rows.")
+            return rating
+
+        return judge
+
+    def _callbacks(self, n_rounds: int | None) -> Callbacks | None:
+        estimator = self.estimator
+        if not hasattr(estimator, "_skl_callbacks"):
+            return None
+
+        def describe(boosted: Boosted) -> dict[str, Any]:
+            (ensemble, attributes), fitted = self._outcome(boosted), copy.copy(estimator)
+            fitted._keep(self.schema, ensemble, **attributes)
+            return vars(fitted)
+
+        context = estimator._init_callback_context(max_subtasks=n_rounds)
+        return Callbacks(estimator, context, [table.given for table in self.tables], describe)
+
+    def _outcome(self, boosted: Boosted) -> tuple[Ensemble, dict[str, Any]]:
+        old = self.estimator
+        ensemble = Ensemble.from_trees(boosted.trees, boosted.base, self.schema.n_levels)
+        by_round = {
+            "train_score_": boosted.training_losses,
+            "validation_score_": boosted.held_out_losses,
+        }
+        if len(boosted.out_of_bag_losses):
+            by_round["oob_scores_"] = boosted.out_of_bag_losses
+            by_round["oob_improvement_"] = boosted.out_of_bag_improvements
+        if self.continues:
+            ensemble = join(old._ensemble, ensemble)
+            for name, values in by_round.items():
+                if len(values):
+                    # Rounds that were dropped leave no entry, and unmeasured ones NaN.
+                    earlier = np.append(getattr(old, name, ()), np.full(old.n_estimators_, np.nan))
+                    by_round[name] = np.append(earlier[: old.n_estimators_], values)
+        results: dict[str, Any] = {"n_estimators_": len(by_round["train_score_"]), **by_round}
+        if "oob_scores_" in by_round:
+            results["oob_score_"] = float(by_round["oob_scores_"][-1])
+        return ensemble, self.attributes | results

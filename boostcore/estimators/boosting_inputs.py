@@ -1,0 +1,60 @@
+"""What a booster's `fit` was given for one set of rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils import _safe_indexing, indexable
+
+from boostcore.data.table import Table
+from boostcore.data.targets import read_targets
+
+
+@dataclass(frozen=True)
+class Given:
+    """The user's own objects. Their parameters' names end in `suffix`."""
+
+    X: Any
+    y: Any
+    sample_weight: Any = None
+    offset: Any = None
+    groups: Any = None
+    suffix: str = ""
+
+
+@dataclass(frozen=True)
+class Supervision:
+    """A table that has been read, with its checked weights and the rest as it was given."""
+
+    table: Table
+    weights: np.ndarray | None
+    given: Given
+
+
+def training_and_validation(training: Given, validation: Given) -> list[Given]:
+    """Leave out the validation rows if there are none, and refuse half of them."""
+    others = validation.y, validation.sample_weight, validation.offset, validation.groups
+    if validation.X is None and all(other is None for other in others):
+        return [training]
+    if validation.X is None or validation.y is None:
+        raise ValueError("Validation data needs both X_val and y_val.")
+    if (training.offset is None) != (validation.offset is None):
+        raise ValueError("With validation data, offset and offset_val must be given together.")
+    return [training, validation]
+
+
+def read_offset(offset: Any, n_rows: int, n_outputs: int, link: str, name: str) -> np.ndarray:
+    """Return offsets that can be added to scores of shape (n_rows, n_outputs)."""
+    offset = np.full(n_rows, offset) if np.isscalar(offset) else offset
+    columns = read_targets(offset, n_rows, several=True, name=name).reshape(n_rows, -1)
+    # Under softmax, one offset for all classes would cancel.
+    if columns.shape[1] not in ((n_outputs,) if link == "logit" else (1, n_outputs)):
+        raise ValueError(
+            f"{name} has {columns.shape[1]} columns, but the model has {n_outputs} scores per row."
+        )
+    return columns
+
+
+def take_rows(values: Any, rows: np.ndarray | None) -> Any:
+    """Return some rows of a user's table or column, in its own kind of container."""
+    return values if rows is None else _safe_indexing(indexable(values)[0], rows)

@@ -1,0 +1,65 @@
+"""Drawing the rows that each round learns from."""
+
+import numpy as np
+
+from boostcore._sampling import derive_key, draw_by_gradient, draw_rows
+from boostcore._team import Team
+from boostcore.training.rows import RowState
+from boostcore.training.settings import BoostingSettings
+
+# Sampling by gradient spreads this part of the sample evenly, which bounds the rows' weights.
+_EVEN_PART = 0.25
+
+
+def _key(settings: BoostingSettings, number: int) -> int:
+    return derive_key(derive_key(settings.seed, number), 0)
+
+
+class EvenBags:
+    """Every training row has the same chance. Each bag is drawn a round ahead."""
+
+    def __init__(self, rows: RowState, settings: BoostingSettings, first_round: int) -> None:
+        assert rows.roles is not None and rows.next_roles is not None  # noqa: PT018
+        self._roles, self._next_roles, self._settings = rows.roles, rows.next_roles, settings
+        draw_rows(self._next_roles, settings.subsample, _key(settings, first_round))
+
+    def draw(self, number: int, team: Team) -> None:
+        self._roles[:] = self._next_roles
+        draw_rows(self._next_roles, self._settings.subsample, _key(self._settings, number + 1))
+
+
+class GradientBags:
+    """A row's chance grows with its gradient, and its entry in `weights` makes up for that."""
+
+    def __init__(self, rows: RowState, settings: BoostingSettings) -> None:
+        self._rows, self._settings, self._sample = rows, settings, rows.spaced()
+        self._least_chance = _EVEN_PART * settings.subsample
+        self.weights = np.empty(rows.scores.shape[1], np.float32)
+        self.largest_weight = 2 * rows.largest_weight / self._least_chance
+
+    def draw(self, number: int, team: Team) -> None:
+        rows, slope = self._rows, self._slope()
+        assert rows.roles is not None
+        draw_by_gradient(
+            rows.gradients,
+            rows.hessians,
+            rows.weights,
+            self.weights,
+            rows.roles,
+            self._least_chance if slope else self._settings.subsample,
+            slope,
+            _key(self._settings, number),
+            team,
+        )
+
+    def _slope(self) -> float:
+        """The chance per unit of gradient at which, capped at 1, chances average `subsample`."""
+        sizes = np.sort(abs(self._rows.gradients.take(self._sample, axis=1)).sum(axis=0))
+        sizes = sizes[sizes > 1e-30]
+        room = 1 - self._least_chance
+        to_share = (self._settings.subsample - self._least_chance) * len(self._sample)
+        if not len(sizes):
+            return 0.0
+        # The total is the least over how many of the largest rows are counted at the cap.
+        left = to_share - room * np.arange(len(sizes) - 1, -1, -1)
+        return float((left / sizes.cumsum(dtype=np.float64)).max())

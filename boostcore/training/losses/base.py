@@ -1,0 +1,174 @@
+"""What every loss provides."""
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+
+from boostcore._loss import LossKernel
+from boostcore._objective import evaluate
+from boostcore._splitter import HistogramGrower
+from boostcore._team import Team
+from boostcore.training.rows import RowState, Totals
+
+_MOST_NEWTON_STEPS = 200
+_NEWTON_TOLERANCE = 1e-6
+
+
+class Loss(ABC):
+    """A loss, set up for one table. Targets have a column for each row of the table.
+
+    Attributes
+    ----------
+    kernel : LossKernel
+        Computes gradients and hessians.
+    link : str
+        What the scores mean, as `boostcore.model.links` names it.
+    n_outputs : int
+        The number of scores per row, and so of trees per round.
+    unit : float
+        The kernel counts gradients in multiples of this.
+    loss_unit : float
+        And losses in multiples of this.
+    natural_limit : float
+        A bound on unweighted gradients and hessians, or 0 if there is none.
+    least_hessian : float
+        A leaf with less than this has nothing left to learn.
+    largest_step : float
+        No tree changes a score by more.
+    rows : RowState
+        Only in the result of `following`.
+    """
+
+    kernel: LossKernel
+    rows: RowState
+    link = "identity"
+    n_outputs = 1
+    unit = 1.0
+    loss_unit = 1.0
+    natural_limit = 0.0
+    least_hessian = 1e-3
+    largest_step = math.inf
+    # Whether a row has a loss of its own, so that any set of rows has one.
+    is_by_row = True
+
+    @abstractmethod
+    def baseline(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        """Return the constant scores that minimise the loss."""
+
+    def best_constant(self, rows: RowState, has_offsets: bool, team: Team) -> np.ndarray:
+        """Return the constants that, added to the scores, minimise the training loss."""
+        training = rows.training()
+        base = self.baseline(rows.targets[:, training], rows.weights_of(training))
+        if not has_offsets:
+            return base
+        return self.descend(rows, base - rows.scores[:, training].mean(axis=1), team)
+
+    def descend(self, rows: RowState, base: np.ndarray, team: Team) -> np.ndarray:
+        """Improve constants by Newton steps, within a radius that shrinks when they overshoot."""
+        moved, training = replace(rows, scores=rows.scores.copy()), rows.training()
+        loss = self.following(moved)
+        radius, last_step = np.ones_like(base), np.zeros_like(base)
+        for _ in range(_MOST_NEWTON_STEPS):
+            np.add(rows.scores, base[:, None], out=moved.scores)
+            loss.evaluate(team)
+            gradients = moved.gradients[:, training]
+            slope, size, curvature = (
+                values.sum(axis=1, dtype=np.float64)
+                for values in (gradients, abs(gradients), moved.hessians[:, training])
+            )
+            if (abs(slope) <= _NEWTON_TOLERANCE * size).all():
+                break
+            radius = np.where(slope * last_step > 0, abs(last_step) / 2, radius)
+            last_step = np.clip(-slope / np.maximum(curvature, 1e-100), -radius, radius)
+            base = base + last_step
+            radius = np.where(abs(last_step) == radius, 1.5 * radius, radius)
+        return base
+
+    def following(self, rows: RowState) -> Self:
+        """Return a copy for one run of rounds, from the scores that `rows` has now."""
+        follower = copy.copy(self)
+        follower.rows = rows
+        return follower
+
+    def evaluate(self, team: Team) -> Totals:
+        """Find the weighted gradients and hessians at the rows' scores, and the losses."""
+        return self._run_kernel(self.rows.targets, team)
+
+    def _run_kernel(self, targets: np.ndarray, team: Team) -> Totals:
+        rows = self.rows
+        totals = evaluate(
+            self.kernel,
+            targets,
+            rows.scores,
+            rows.weights,
+            rows.largest_weight,
+            rows.roles,
+            rows.next_roles,
+            rows.gradients,
+            rows.hessians,
+            team,
+        )
+        return Totals(*totals)
+
+    def of_output(self, output: int) -> "Loss":
+        """Return the loss whose units and leaf steps one output's trees have."""
+        return self
+
+    def leaf_steps(self, grower: HistogramGrower, weights: np.ndarray | None) -> np.ndarray | None:
+        """Return the best step for each leaf of the last tree, or None for Newton's."""
+        return None
+
+    def held_out_shift(self) -> np.ndarray | float:
+        """Return what the held-out rows say must be added to the scores of new rows."""
+        return 0.0
+
+    def strata(self, targets: np.ndarray) -> np.ndarray | None:
+        """Return groups of rows that a hold-out should keep in proportion."""
+        return None
+
+
+class Separate(Loss):
+    """The mean of a loss for each output: of its own target column, or all of the only one."""
+
+    def __init__(self, parts: Sequence[Loss]) -> None:
+        self.parts, self.n_outputs, self.link = parts, len(parts), parts[0].link
+
+    def baseline(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        columns = np.broadcast_to(targets, (self.n_outputs, targets.shape[1]))
+        pairs = zip(self.parts, columns, strict=True)
+        return np.concatenate([part.baseline(column[None], weights) for part, column in pairs])
+
+    def best_constant(self, rows: RowState, has_offsets: bool, team: Team) -> np.ndarray:
+        if not has_offsets:
+            return super().best_constant(rows, False, team)
+        views = map(rows.of_output, range(self.n_outputs))
+        pairs = zip(self.parts, views, strict=True)
+        return np.concatenate([part.best_constant(view, True, team) for part, view in pairs])
+
+    def following(self, rows: RowState) -> Self:
+        follower = super().following(rows)
+        follower.parts = [part.following(rows.of_output(k)) for k, part in enumerate(self.parts)]
+        follower.loss_unit = max(part.loss_unit for part in follower.parts)
+        return follower
+
+    def evaluate(self, team: Team) -> Totals:
+        each = [part.evaluate(team) for part in self.parts]
+        shares = [part.loss_unit / self.loss_unit / self.n_outputs for part in self.parts]
+        means = (np.array(each) * np.array(shares)[:, None]).sum(axis=0).tolist()
+        return Totals(*means)._replace(weight_out_of_next_bag=each[0].weight_out_of_next_bag)
+
+    def of_output(self, output: int) -> Loss:
+        return self.parts[output]
+
+    def held_out_shift(self) -> np.ndarray:
+        return np.array([part.held_out_shift() for part in self.parts])
+
+
+def square_of(unit: float) -> float:
+    """Square a unit, staying clear of overflow and of 0."""
+    return min(max(unit, 1e-140), 1e140) ** 2

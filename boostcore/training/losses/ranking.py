@@ -1,0 +1,109 @@
+"""LambdaMART, and the NDCG that it raises."""
+
+from typing import Self
+
+import numpy as np
+
+from boostcore._lambdas import Queries
+from boostcore._loss import HELD_OUT
+from boostcore._team import Team
+from boostcore.training.losses.base import Loss
+from boostcore.training.rows import RowState, Totals
+
+# Pairs count if one of their rows is within this many times the ranks that NDCG looks at.
+_DEPTH_PER_CUTOFF = 3
+
+
+class Ndcg:
+    """NDCG over the first `cutoff` ranks, with gains of 2**relevance - 1.
+
+    `queries` numbers each row's query. A query weighs as much as its average row, and counts as
+    perfect if none of its rows is relevant.
+    """
+
+    def __init__(
+        self, relevance: np.ndarray, queries: np.ndarray, weights: np.ndarray | None, cutoff: int
+    ) -> None:
+        # Equal scores rank the less relevant row first, so the table's order is no clue.
+        order = np.lexsort((relevance, queries))
+        sizes = np.bincount(queries)
+        sizes = sizes[sizes > 0]
+        self._starts, self._order = np.append(0, np.cumsum(sizes)), order
+        ends, relevance = np.repeat(self._starts[1:], sizes), relevance[order]
+        # Counted from each query's highest, no gain can overflow.
+        highest = relevance[ends - 1]
+        gains = np.exp2(relevance - highest) - np.exp2(-highest)
+        self._discounts = 1 / np.log2(np.arange(sizes.max()) + 2)
+        self._cutoff = min(cutoff, len(self._discounts))
+        best_ranks = ends - 1 - np.arange(len(order))
+        best = self._sum(gains * self._discounts[best_ranks] * (best_ranks < self._cutoff))
+        self._is_trivial = best == 0
+        self._gains = gains / np.repeat(best + self._is_trivial, sizes)
+        self.weights = np.ones(len(sizes)) if weights is None else self._sum(weights[order]) / sizes
+
+    def _sum(self, values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, self._starts[:-1], dtype=np.float64)
+
+    def by_query(self, roles: np.ndarray) -> np.ndarray:
+        """Return each query's role."""
+        roles, starts = roles[self._order], self._starts[:-1]
+        least = np.minimum.reduceat(roles, starts)
+        if (least != np.maximum.reduceat(roles, starts)).any():
+            raise ValueError("cv splits a query. Use a splitter that keeps groups whole.")
+        return least
+
+    def kernel(self, team: Team) -> Queries:
+        depth = _DEPTH_PER_CUTOFF * self._cutoff
+        return Queries(
+            self._order, self._starts, self._gains, self._discounts, self._cutoff, depth, team
+        )
+
+    def mean(self, ndcgs: np.ndarray, chosen: np.ndarray | slice = slice(None)) -> float:
+        """Average the kernel's results over some queries."""
+        ndcgs = np.minimum(ndcgs + self._is_trivial, 1)
+        return float(np.average(ndcgs[chosen], weights=self.weights[chosen]))
+
+
+class LambdaRank(Loss):
+    """The loss is 1 - NDCG. Gradients come from pairs, weighted by what a swap would change."""
+
+    is_by_row = False
+    # A leaf of rows that are all far out of order has almost no hessian.
+    largest_step = 2.0
+
+    def __init__(self, ndcg: Ndcg) -> None:
+        self._ndcg = ndcg
+        self._queries: Queries | None = None
+
+    def baseline(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        return np.zeros(1)
+
+    def best_constant(self, rows: RowState, has_offsets: bool, team: Team) -> np.ndarray:
+        return self.baseline(rows.targets, None)
+
+    def following(self, rows: RowState) -> Self:
+        follower = super().following(rows)
+        follower._roles = np.zeros(len(self._ndcg.weights), np.uint8)
+        if rows.roles is not None:
+            follower._roles = self._ndcg.by_query(rows.roles)
+        return follower
+
+    _roles: np.ndarray
+
+    def evaluate(self, team: Team) -> Totals:
+        rows, ndcg = self.rows, self._ndcg
+        self._queries = self._queries or ndcg.kernel(team)
+        ndcgs = self._queries.evaluate(
+            rows.scores[0], rows.weights, self._roles, rows.gradients[0], rows.hessians[0]
+        )
+        training = (1 - ndcg.mean(ndcgs, self._roles == 0)) * rows.training_weight
+        if not rows.held_out_weight:
+            return Totals(training)
+        return Totals(
+            training, (1 - ndcg.mean(ndcgs, self._roles == HELD_OUT)) * rows.held_out_weight
+        )
+
+
+def check_relevance(relevance: np.ndarray, name: str) -> None:
+    if relevance.min() < 0:
+        raise ValueError(f"Relevance must be 0 or more, but {name} holds {relevance.min()}.")

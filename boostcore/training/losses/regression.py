@@ -1,0 +1,186 @@
+"""Losses for numeric targets."""
+
+import math
+from abc import abstractmethod
+from typing import Self
+
+import numpy as np
+
+from boostcore._loss import (
+    HELD_OUT,
+    HuberKernel,
+    PinballKernel,
+    SquaredErrorKernel,
+    TweedieKernel,
+)
+from boostcore._quantiles import leaf_quantiles, quantile
+from boostcore._splitter import HistogramGrower
+from boostcore._team import Team
+from boostcore.training.losses.base import Loss, square_of
+from boostcore.training.rows import RowState, Totals
+
+# Residuals of up to twice this many scales keep their losses within the kernel's fixed point.
+_MOST_SCALES = 256
+# A scale that grew by more would round the ordinary rows' gradients away.
+_MOST_EXCESS = 2.0**48
+
+
+class ResidualLoss(Loss):
+    """A function of target minus score. Residuals are counted in the targets' half range."""
+
+    def __init__(self, targets: np.ndarray) -> None:
+        self._rescale(float(targets.max() / 2 - targets.min() / 2) or 1.0)
+
+    @abstractmethod
+    def _rescale(self, scale: float) -> None:
+        """Set `scale`, the units and the kernel."""
+
+    scale: float
+
+    def best_constant(self, rows: RowState, has_offsets: bool, team: Team) -> np.ndarray:
+        training = rows.training()
+        residuals = rows.targets - rows.scores if has_offsets else rows.targets
+        return self.baseline(residuals[:, training], rows.weights_of(training))
+
+    def following(self, rows: RowState) -> Self:
+        follower = super().following(rows)
+        targets, scores = rows.targets, rows.scores
+        reach = max(targets.max() / 2 - scores.min() / 2, scores.max() / 2 - targets.min() / 2)
+        excess = float(reach) / self.scale / _MOST_SCALES
+        if excess > 1:
+            # A power of two changes no rounding, and so no tree.
+            follower._rescale(math.ldexp(self.scale, math.frexp(min(excess, _MOST_EXCESS))[1]))
+        return follower
+
+
+class SquaredError(ResidualLoss):
+    def _rescale(self, scale: float) -> None:
+        self.scale, self.unit, self.loss_unit = scale, scale, square_of(scale)
+        self.kernel = SquaredErrorKernel(scale)
+
+    def baseline(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        # Measured from one of the targets, a constant target comes out exactly.
+        distances = (targets - targets[:, :1]) / self.scale
+        return targets[:, 0] + np.average(distances, axis=1, weights=weights) * self.scale
+
+
+class AbsoluteError(ResidualLoss):
+    natural_limit = 1.0
+    level = 0.5
+    _slopes = (1.0, 1.0)
+
+    def _rescale(self, scale: float) -> None:
+        self.scale = self.loss_unit = scale
+        self.kernel = PinballKernel(scale, *self._slopes)
+
+    def baseline(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        return np.array([quantile(np.ascontiguousarray(targets[0]), weights, self.level)])
+
+    def leaf_steps(self, grower: HistogramGrower, weights: np.ndarray | None) -> np.ndarray:
+        rows = self.rows
+        return leaf_quantiles(grower, rows.targets[0], rows.scores[0], weights, self.level, 0)
+
+
+class Quantile(AbsoluteError):
+    """The pinball loss."""
+
+    def __init__(self, targets: np.ndarray, level: float) -> None:
+        self.level, self._slopes = level, (level, 1 - level)
+        super().__init__(targets)
+
+    def held_out_shift(self) -> float:
+        """Trees draw a quantile towards the training rows, so it covers too few new ones.
+
+        The shift that makes up for that is shrunk by as much as chance could explain it.
+        """
+        held_out = self.rows.roles == HELD_OUT
+        residuals = self.rows.targets[0, held_out] - self.rows.scores[0, held_out]
+        weights = self.rows.weights_of(held_out)
+        below, up_to = (
+            np.average(side, weights=weights) for side in (residuals < 0, residuals <= 0)
+        )
+        miss = max(below - self.level, self.level - up_to, 0)
+        n_effective = len(residuals)
+        if weights is not None:
+            n_effective = weights.sum(dtype=float) ** 2 / np.square(weights, dtype=float).sum()
+        chance = 4 * self.level * (1 - self.level) / n_effective
+        if miss**2 <= chance:
+            return 0.0
+        return float(1 - chance / miss**2) * quantile(residuals, weights, self.level)
+
+
+class Huber(ResidualLoss):
+    """Squared up to the `level` quantile of the residuals' sizes, and linear beyond it.
+
+    Held-out rows take that threshold from their own residuals. The training rows' threshold
+    shrinks as they are overfitted, and would make the held-out loss seem to fall with it.
+    """
+
+    def __init__(self, targets: np.ndarray, level: float) -> None:
+        self.level = level
+        super().__init__(targets)
+
+    def _rescale(self, scale: float) -> None:
+        self.scale, self.unit, self.loss_unit = scale, scale, square_of(scale)
+
+    def baseline(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        median = quantile(np.ascontiguousarray(targets[0]), weights, 0.5)
+        delta = quantile(abs(targets[0] - median), weights, self.level)
+        return median + np.average((targets - median).clip(-delta, delta), 1, weights)
+
+    def following(self, rows: RowState) -> Self:
+        follower = super().following(rows)
+        follower._samples = [
+            (sample, rows.targets[0, sample], rows.weights_of(sample))
+            for sample in (rows.spaced(), rows.spaced(held_out=True))
+        ]
+        return follower
+
+    _samples: list[tuple[np.ndarray, np.ndarray, np.ndarray | None]]
+
+    def evaluate(self, team: Team) -> Totals:
+        self.delta, held_out_delta = (self._threshold(*sample) for sample in self._samples)
+        self.kernel = HuberKernel(self.scale, self.delta, held_out_delta)
+        return super().evaluate(team)
+
+    def _threshold(
+        self, rows: np.ndarray, targets: np.ndarray, weights: np.ndarray | None
+    ) -> float:
+        sizes = abs(targets - self.rows.scores[0].take(rows))
+        if not sizes.any():
+            return self.scale
+        # Where nearly all residuals are 0, a threshold of 0 would end all learning.
+        return quantile(sizes, weights, self.level) or float(sizes.mean())
+
+    def leaf_steps(self, grower: HistogramGrower, weights: np.ndarray | None) -> np.ndarray:
+        rows = self.rows
+        return leaf_quantiles(grower, rows.targets[0], rows.scores[0], weights, 0.5, self.delta)
+
+
+class Tweedie(Loss):
+    """The deviance with a log link, from Poisson's (`power` 1) to the gamma distribution's (2).
+
+    Targets are counted in their mean, so that predictions scale with them under any penalty.
+    """
+
+    link = "log"
+    # Newton's step overshoots without bound where target and prediction are far apart.
+    largest_step = 1.0
+
+    def __init__(self, targets: np.ndarray, weights: np.ndarray | None, power: float) -> None:
+        self._mean = float(np.average(targets[0], weights=weights))
+        self.loss_unit = self._mean ** (2 - power)
+        self.kernel = TweedieKernel(self._mean, math.log(self._mean), power)
+
+    def baseline(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        # A hold-out may have taken every positive target.
+        return np.array([math.log(np.average(targets[0], weights=weights) or self._mean)])
+
+
+def check_tweedie_domain(targets: np.ndarray, power: float, loss: str, name: str) -> None:
+    least = targets.min()
+    if least < 0 or (least == 0 and power == 2):
+        wanted = "above 0" if power == 2 else "of 0 or more"
+        raise ValueError(f"loss={loss!r} needs targets {wanted}, but {name} holds {least}.")
+    if name == "y" and not targets.any(axis=1).all():
+        raise ValueError(f"loss={loss!r} needs some target above 0, but y holds only zeros.")
