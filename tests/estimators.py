@@ -72,15 +72,15 @@ def unlike_repeated_rows(reason):
     return {f"check_sample_weight_equivalence_on_{form}_data": reason for form in forms}
 
 
-class RankerByTens(boostcore.GradientBoostingRanker):
-    """Lets the shared tests, which know no queries, reach the ranker. Ten rows make a query."""
+class OneQueryRanker(boostcore.GradientBoostingRanker):
+    """Lets the shared tests, which know no queries, reach the ranker."""
 
     def fit(self, X, y, sample_weight=None):
-        if y is None:
-            return super().fit(X, y)
-        y = np.asarray(y)
-        qid = np.arange(len(y)) // 10
-        return super().fit(X, abs(y), sample_weight, qid=qid)
+        y = y if y is None else abs(np.asarray(y))
+        return super().fit(X, y, sample_weight, qid=np.zeros(np.shape(y)))
+
+    def score(self, X, y):
+        return super().score(X, abs(np.asarray(y)), qid=np.zeros(np.shape(y)))
 
 
 _BOOSTING = {
@@ -101,7 +101,7 @@ _BOOSTING = {
 ENTRIES = [
     Entry(boostcore.GradientBoostingRegressor, **_BOOSTING),
     Entry(boostcore.GradientBoostingClassifier, **_BOOSTING),
-    Entry(RankerByTens, **_BOOSTING | {"exact": None}),
+    Entry(OneQueryRanker, **_BOOSTING | {"exact": None}),
 ]
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import get_scorer_names
 
 from boostcore.data.schema import Schema
 from boostcore.estimators.parameters import (
@@ -16,7 +17,6 @@ from boostcore.estimators.parameters import (
     Values,
     choices,
     floats,
-    instances,
     integers,
 )
 from boostcore.training import automatic
@@ -27,6 +27,7 @@ from boostcore.training.losses.base import Loss
 from boostcore.training.settings import BoostingSettings, Stopping, TreeSettings
 
 _CALLABLE = Values("callable", callable)
+_SCORER_NAME = Values("a scorer's name", choices(*get_scorer_names()).contains)
 _LEVEL = floats(0, 1, "()")
 _LEVELS = Values(
     "a list of such",
@@ -99,7 +100,7 @@ BOOSTING = {
         "Its last split chooses the rows held out for stopping, in place of `validation_fraction`.",
     ),
     "scoring": Parameter(
-        instances("str", str) | _CALLABLE | NONE,
+        choices("loss") | _SCORER_NAME | _CALLABLE | NONE,
         'A scikit-learn scorer, or its name, by which to stop. "loss" and None use the loss.',
     ),
     "n_iter_no_change": Parameter(

@@ -56,9 +56,7 @@ class OwnLoss(Loss):
         targets, scores = _as_users_see(self.rows.targets), _as_users_see(self.rows.scores)
         returned = self._function(targets, scores)
         if not isinstance(returned, tuple | list) or len(returned) not in (2, 3):
-            raise ValueError(
-                "loss must return (gradients, hessians), and may add each row's loss."
-            )
+            raise ValueError("loss must return (gradients, hessians), and may add each row's loss.")
         arrays = []
         for name, values in zip(("gradients", "hessians", "losses"), returned, strict=False):
             values = np.array(values, dtype=np.float64)
