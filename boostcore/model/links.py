@@ -5,29 +5,26 @@ The links are "identity" and "log" for numbers; "logit" (softmax, with a score p
 """
 
 import numpy as np
-from scipy.special import expit, log_expit, log_softmax, logit, softmax
+from scipy.special import expit, log_expit, log_softmax, logit
+
+from boostcore._probabilities import class_probabilities
 
 _LEAST_PROBABILITY = 1e-7
 
 
-def _log_odds(link: str, scores: np.ndarray) -> np.ndarray | None:
-    """The log odds of each class or label, or None under softmax."""
-    if link == "logits":
-        return scores
-    if scores.shape[1] > 1:
-        return None
-    return scores * ((-2.0, 2.0) if link == "half_logit" else (-1.0, 1.0))
-
-
 def probabilities(link: str, scores: np.ndarray) -> np.ndarray:
     """Return one probability per class or label."""
-    log_odds = _log_odds(link, scores)
-    return softmax(scores, axis=1) if log_odds is None else expit(log_odds)
+    if link == "logit":
+        return class_probabilities(scores)
+    return expit(scores) if link == "logits" else class_probabilities(2 * scores)
 
 
 def log_probabilities(link: str, scores: np.ndarray) -> np.ndarray:
-    log_odds = _log_odds(link, scores)
-    return log_softmax(scores, axis=1) if log_odds is None else log_expit(log_odds)
+    if link == "logits":
+        return log_expit(scores)
+    if scores.shape[1] > 1:
+        return log_softmax(scores, axis=1)
+    return log_expit(scores * ((-1.0, 1.0) if link == "logit" else (-2.0, 2.0)))
 
 
 def scores_for(link: str, predictions: np.ndarray) -> np.ndarray:
