@@ -13,7 +13,7 @@ from boostcore.training.dataset import Dataset
 from boostcore.training.losses.base import Loss
 from boostcore.training.rows import RowState
 from boostcore.training.settings import BoostingSettings
-from boostcore.training.trees import TreeMaker
+from boostcore.training.tree_maker import TreeMaker
 
 # Up to this size it pays to give each thread a whole tree of a round, and its own list of rows.
 _MOST_ROWS_FOR_TREES_APART = 1_000_000
