@@ -98,10 +98,28 @@ _BOOSTING = {
     ),
 }
 
+
+def of_boosters(combiner, member, exact, **fixed):
+    """An entry that combines two boosters. `members` holds their parameters."""
+
+    def build(members=_BOOSTING["quick"], **parameters):
+        named = [(name, member(random_state=seed, **members)) for seed, name in enumerate("ab")]
+        return combiner(named, **fixed | parameters)
+
+    exact = {"members": _BOOSTING["exact"]} if exact else None
+    return Entry(build, {}, exact, {"members": _BOOSTING["endless"]}, _BOOSTING["failing_checks"])
+
+
 ENTRIES = [
     Entry(boostcore.GradientBoostingRegressor, **_BOOSTING),
     Entry(boostcore.GradientBoostingClassifier, **_BOOSTING),
     Entry(OneQueryRanker, **_BOOSTING | {"exact": None}),
+    of_boosters(boostcore.VotingRegressor, boostcore.GradientBoostingRegressor, True),
+    of_boosters(
+        boostcore.VotingClassifier, boostcore.GradientBoostingClassifier, True, voting="soft"
+    ),
+    of_boosters(boostcore.StackingRegressor, boostcore.GradientBoostingRegressor, False),
+    of_boosters(boostcore.StackingClassifier, boostcore.GradientBoostingClassifier, False),
 ]
 
 

@@ -2,9 +2,12 @@
 
 import sys
 import time
+from contextvars import ContextVar
 from typing import Any, Self
 
 _QUIET_SECONDS = 2.0
+# Whether this fit is a part of one whose user wants no bar.
+_SILENCED = ContextVar("silenced", default=False)
 
 
 def _someone_is_watching() -> bool:
@@ -21,7 +24,8 @@ class Progress:
 
     def __init__(self, title: str, total: int | None, verbose: int, unit: str = "round") -> None:
         self._options = {"desc": title, "total": total, "unit": unit, "leave": verbose > 0}
-        self._shown = verbose > 0 or (verbose == 0 and _someone_is_watching())
+        self._silent = verbose < 0 or _SILENCED.get()
+        self._shown = verbose > 0 or (not self._silent and _someone_is_watching())
         self._due = time.monotonic() + (0 if verbose > 0 else _QUIET_SECONDS)
         self._done = 0
         self._bar: Any = None
@@ -39,8 +43,10 @@ class Progress:
         self._bar.update(self._done - self._bar.n)
 
     def __enter__(self) -> Self:
+        self._token = _SILENCED.set(self._silent)
         return self
 
     def __exit__(self, *exception: object) -> None:
+        _SILENCED.reset(self._token)
         if self._bar is not None:
             self._bar.close()

@@ -1,0 +1,1 @@
+"""Tools to understand and tune models."""

@@ -1,0 +1,77 @@
+"""Rows and columns of the user's own container, for models that read it themselves."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from narwhals.dependencies import get_pandas, is_pandas_dataframe
+from scipy import sparse
+from sklearn.utils import _safe_indexing  # Documented as public, despite its name.
+
+from boostcore.data.arrays import as_array
+from boostcore.data.containers import open_frame, open_table
+from boostcore.data.names import has_names, refuse_duplicates
+from boostcore.data.schema import Schema
+from boostcore.data.series import is_series
+
+
+def indexable(X: Any) -> Any:
+    """Return `X` in a form whose rows can be taken. Frames, series and texts stay as they are."""
+    if isinstance(X, list | tuple) and X and isinstance(X[0], str | dict):
+        return X
+    if sparse.issparse(X):
+        X = X if X.format in ("csr", "csc") else X.tocsr()
+    elif not is_series(X) and open_frame(X) is None:
+        X = as_array(X, "X")
+    if getattr(X, "shape", None) == () or count_rows(X) == 0:
+        open_table(X)  # Raises, in the words that every estimator uses.
+    return X
+
+
+def count_rows(X: Any) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def outline(X: Any) -> Schema | None:
+    """Record a table's columns without reading them. Texts or images have none: return None."""
+    if len(getattr(X, "shape", ())) != 2:
+        return None
+    source = open_table(X)
+    labels = None if source.labels is None else tuple(map(str, source.labels))
+    names, numbering = (labels, None) if has_names(source.labels) else (None, labels)
+    if names:
+        refuse_duplicates(names, names)
+    return Schema(names, ("empty",) * source.shape[1], ((),) * source.shape[1], numbering)
+
+
+def conform(X: Any, schema: Schema | None) -> Any:
+    """Return `X` with the columns of an `outline`, in their order."""
+    X = indexable(X)
+    order = None if schema is None else schema._locate(open_table(X))
+    return X if order is None else take_columns(X, order)
+
+
+def take_rows(X: Any, rows: np.ndarray) -> Any:
+    return None if X is None else _safe_indexing(X, rows)
+
+
+def take_columns(X: Any, columns: Any) -> Any:
+    if is_pandas_dataframe(X):
+        return X.iloc[:, columns]
+    if (frame := open_frame(X)) is None or frame.labels is None:
+        return X[:, columns]
+    return nw.from_native(X, eager_only=True)[:, [frame.labels[j] for j in columns]].to_native()
+
+
+def prepend_columns(numbers: np.ndarray, names: list[str], X: Any) -> Any:
+    """Put columns of numbers before those of a table, in the table's own kind of container."""
+    if sparse.issparse(X):
+        return sparse.hstack([numbers, X], format="csr")
+    if is_pandas_dataframe(X):
+        new = type(X)(numbers, index=X.index, columns=names)
+        return get_pandas().concat([new, X.set_axis(list(map(str, X.columns)), axis=1)], axis=1)
+    if open_frame(X) is None:
+        return np.hstack([numbers, X])
+    frame = nw.from_native(X, eager_only=True)
+    new = nw.from_numpy(numbers, names, backend=frame.implementation)
+    return nw.concat([new, frame], how="horizontal").to_native()

@@ -1,0 +1,41 @@
+"""Folds for cross-validation."""
+
+import warnings
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from boostcore.training.members import UserRows
+
+
+class Fold(NamedTuple):
+    train: np.ndarray
+    test: np.ndarray
+
+
+def split_rows(cv: Any, rows: UserRows, groups: Any) -> list[Fold]:
+    """Resolve a `cv` parameter. Rows of weight 0 are in no fold."""
+    # Most programs never cross-validate, and need not pay for the import.
+    from sklearn import model_selection
+
+    if cv is None or isinstance(cv, Integral):
+        kept, labelled = rows.weighty(), rows.classes is not None
+        if groups is None:
+            kind = model_selection.StratifiedKFold if labelled else model_selection.KFold
+        else:
+            kind = model_selection.StratifiedGroupKFold if labelled else model_selection.GroupKFold
+            if len(groups) != len(rows):
+                raise ValueError(f"groups has {len(groups)} entries, but X has {len(rows)} rows.")
+            groups = np.asarray(groups)[kept]
+        with warnings.catch_warnings():
+            # A class that is missing from a fold is provided for.
+            warnings.filterwarnings("ignore", "The least populated class")
+            parts = list(kind(cv or 5).split(kept, rows.targets[kept], groups))
+        return [Fold(kept[train], kept[test]) for train, test in parts]
+    every = np.arange(len(rows))
+    parts = model_selection.check_cv(cv).split(rows.X, rows.y, groups)
+    folds = [Fold(rows.weighty(every[train]), rows.weighty(every[test])) for train, test in parts]
+    if not (folds := [fold for fold in folds if len(fold.train) and len(fold.test)]):
+        raise ValueError("cv gives no fold with both training and test rows.")
+    return folds
