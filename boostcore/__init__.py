@@ -9,18 +9,37 @@ from boostcore.analysis.decomposition import bias_variance
 from boostcore.analysis.search import GreedySearchCV
 from boostcore.estimators.boosting import GradientBoostingClassifier, GradientBoostingRegressor
 from boostcore.estimators.boosting_ranker import GradientBoostingRanker
+from boostcore.estimators.embedding import RandomTreesEmbedding
+from boostcore.estimators.export import export_text
+from boostcore.estimators.forest import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+from boostcore.estimators.isolation import IsolationForest
 from boostcore.estimators.stacking import StackingClassifier, StackingRegressor
+from boostcore.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from boostcore.estimators.voting import VotingClassifier, VotingRegressor
 
 __all__ = [
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
     "GradientBoostingClassifier",
     "GradientBoostingRanker",
     "GradientBoostingRegressor",
     "GreedySearchCV",
+    "IsolationForest",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "RandomTreesEmbedding",
     "StackingClassifier",
     "StackingRegressor",
     "VotingClassifier",
     "VotingRegressor",
     "bias_variance",
+    "export_text",
 ]
 __version__ = "0.1.0"

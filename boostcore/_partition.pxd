@@ -22,6 +22,9 @@ cdef struct Rule:
 cdef Py_ssize_t partition(
     const Rule* rule, Entry* entries, Py_ssize_t count, Entry row_mask, Entry* spare
 ) noexcept nogil
+cdef Py_ssize_t partition_gathered(
+    const Rule* rule, Py_ssize_t step, Entry* entries, Py_ssize_t count, Entry* spare
+) noexcept nogil
 
 
 cdef inline uint32_t code_at(const void* codes, int code_size, Py_ssize_t index) noexcept nogil:

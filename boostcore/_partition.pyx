@@ -15,7 +15,7 @@ cdef inline Py_ssize_t place(
 
 
 cdef inline Py_ssize_t separate(
-    const code_t* codes, const Rule* rule, bint by_table,
+    const code_t* codes, const Rule* rule, bint by_table, Py_ssize_t step,
     Entry* entries, Py_ssize_t count, Entry row_mask, Entry* spare,
 ) noexcept nogil:
     cdef Rule kept = rule[0]
@@ -24,9 +24,11 @@ cdef inline Py_ssize_t separate(
     cdef Py_ssize_t i, j, offset = 0
     for i in range(0, count & ~3, 4):
         for j in range(4):
-            offset -= place(codes, &kept, by_table, entries + i + j, offset, row_mask, last)
+            offset -= place(
+                codes + (i + j) * step, &kept, by_table, entries + i + j, offset, row_mask, last
+            )
     for j in range(count & ~3, count):
-        offset -= place(codes, &kept, by_table, entries + j, offset, row_mask, last)
+        offset -= place(codes + j * step, &kept, by_table, entries + j, offset, row_mask, last)
     for i in range(-offset):
         entries[count + offset + i] = last[-i]
     return count + offset
@@ -37,8 +39,8 @@ cdef inline Py_ssize_t separate_codes(
     Entry* entries, Py_ssize_t count, Entry row_mask, Entry* spare,
 ) noexcept nogil:
     if rule.goes_right != NULL:
-        return separate(codes, rule, True, entries, count, row_mask, spare)
-    return separate(codes, rule, False, entries, count, row_mask, spare)
+        return separate(codes, rule, True, 0, entries, count, row_mask, spare)
+    return separate(codes, rule, False, 0, entries, count, row_mask, spare)
 
 
 cdef Py_ssize_t partition(
@@ -53,3 +55,10 @@ cdef Py_ssize_t partition(
     if rule.code_size == 2:
         return separate_codes(<const uint16_t*>rule.codes, rule, entries, count, row_mask, spare)
     return separate_codes(<const uint32_t*>rule.codes, rule, entries, count, row_mask, spare)
+
+
+cdef Py_ssize_t partition_gathered(
+    const Rule* rule, Py_ssize_t step, Entry* entries, Py_ssize_t count, Entry* spare
+) noexcept nogil:
+    """As `partition`, by a range of 4-byte codes that lie `step` apart in the entries' order."""
+    return separate(<const uint32_t*>rule.codes, rule, False, step, entries, count, 0, spare)

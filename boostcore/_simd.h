@@ -61,4 +61,37 @@ typedef double Quad __attribute__((vector_size(32), aligned(8)));
 #define sum_lanes(quad) (((quad)[0] + (quad)[2]) + ((quad)[1] + (quad)[3]))
 #define NO_BITS ((Bits){0})
 
+/* More vectors of a fixed number of lanes. None may cross a call that is not inlined. */
+#pragma GCC diagnostic ignored "-Wpsabi"
+typedef double Pair __attribute__((vector_size(16), aligned(8)));
+typedef uint64_t QuadBits __attribute__((vector_size(32), aligned(8)));
+typedef uint32_t Octet __attribute__((vector_size(32), aligned(4)));
+typedef int32_t SignedOctet __attribute__((vector_size(32), aligned(4)));
+#define pair_of(first, second) ((Pair){first, second})
+#define octet_of(x) ((Octet){0} + (uint32_t)(x))
+#define every_other(p) ((Quad){(p)[0], (p)[2], (p)[4], (p)[6]})
+#define quad_bits(x) ((QuadBits)(x))
+#define bits_quad(x) ((Quad)(x))
+/* Masks have all bits set in the lanes where the comparison holds. */
+#define quad_above(a, b) ((QuadBits)((a) > (b)))
+#define octet_above(a, b) ((Octet)((a) > (b)))
+#define small_octet_above(a, b) ((Octet)((SignedOctet)(a) > (SignedOctet)(b)))
+#define octet_equal(a, b) ((Octet)((a) == (b)))
+#define lane_at(x, i) ((int64_t)(int32_t)(x)[i])
+#define widen_half(x, i) \
+    ((QuadBits){lane_at(x, i), lane_at(x, i + 1), lane_at(x, i + 2), lane_at(x, i + 3)})
+#if defined(__AVX2__)
+#include <immintrin.h>
+#define quad_select(mask, yes, no) ((Quad)_mm256_blendv_pd(no, yes, (__m256d)(mask)))
+#define quad_max(a, b) ((Quad)_mm256_max_pd(a, b))
+#define octet_min(a, b) ((Octet)_mm256_min_epu32((__m256i)(a), (__m256i)(b)))
+#define octet_max(a, b) ((Octet)_mm256_max_epu32((__m256i)(a), (__m256i)(b)))
+#else
+#define blend_bits(mask, yes, no) ((no) ^ (((yes) ^ (no)) & (mask)))
+#define quad_select(mask, yes, no) bits_quad(blend_bits(mask, quad_bits(yes), quad_bits(no)))
+#define quad_max(a, b) quad_select(quad_above(a, b), a, b)
+#define octet_min(a, b) blend_bits(octet_above(a, b), b, a)
+#define octet_max(a, b) blend_bits(octet_above(a, b), a, b)
+#endif
+
 #endif

@@ -110,6 +110,14 @@ def of_boosters(combiner, member, exact, **fixed):
     return Entry(build, {}, exact, {"members": _BOOSTING["endless"]}, _BOOSTING["failing_checks"])
 
 
+_TREE = {"quick": {}, "exact": {}, "endless": {"criterion": "absolute_error"}}
+_FOREST = {
+    "quick": {"n_estimators": 5},
+    "exact": {"n_estimators": 2, "bootstrap": False},
+    "endless": {"n_estimators": 100_000, "max_depth": 4},
+}
+_DRAWN_ROWS = unlike_repeated_rows("a row is drawn as a whole, but each of its copies separately")
+
 ENTRIES = [
     Entry(boostcore.GradientBoostingRegressor, **_BOOSTING),
     Entry(boostcore.GradientBoostingClassifier, **_BOOSTING),
@@ -120,6 +128,20 @@ ENTRIES = [
     ),
     of_boosters(boostcore.StackingRegressor, boostcore.GradientBoostingRegressor, False),
     of_boosters(boostcore.StackingClassifier, boostcore.GradientBoostingClassifier, False),
+    Entry(boostcore.DecisionTreeRegressor, **_TREE),
+    Entry(boostcore.DecisionTreeClassifier, **_TREE | {"endless": {"criterion": "error"}}),
+    Entry(boostcore.RandomForestRegressor, **_FOREST, failing_checks=_DRAWN_ROWS),
+    Entry(boostcore.RandomForestClassifier, **_FOREST, failing_checks=_DRAWN_ROWS),
+    Entry(boostcore.ExtraTreesRegressor, **_FOREST),
+    Entry(boostcore.ExtraTreesClassifier, **_FOREST),
+    Entry(boostcore.RandomTreesEmbedding, **_FOREST | {"exact": None}),
+    Entry(
+        boostcore.IsolationForest,
+        quick={"n_estimators": 20},
+        exact=None,
+        endless={"n_estimators": 1000, "max_samples": 1.0},
+        failing_checks=_DRAWN_ROWS,
+    ),
 ]
 
 

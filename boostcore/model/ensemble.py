@@ -1,7 +1,7 @@
 """The one form in which every estimator keeps its trees."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -89,6 +89,36 @@ class Ensemble:
             leaf_counts=np.concatenate([tree.leaf_counts for tree in trees]),
             leaf_weights=np.concatenate([tree.leaf_weights for tree in trees]),
         )
+
+    def select(self, trees: range) -> Self:
+        """Return consecutive trees as a view, which shares all of `values` and `levels`."""
+        starts = self.tree_starts[trees.start : trees.stop + 1]
+        splits = slice(starts[0], starts[-1])
+        leaves = slice(starts[0] + trees.start, starts[-1] + trees.stop)
+        return replace(
+            self,
+            tree_starts=starts - starts[0],
+            tree_outputs=self.tree_outputs[trees.start : trees.stop],
+            splits=self.splits[splits],
+            gains=self.gains[splits],
+            leaf_values=self.leaf_values[leaves],
+            leaf_counts=self.leaf_counts[leaves],
+            leaf_weights=self.leaf_weights[leaves],
+        )
+
+    def followed_by(self, later: "Ensemble") -> Self:
+        """Return these trees and then those of `later`, whose `base` is dropped."""
+        splits = later.splits.copy()
+        splits["threshold"][splits["feature_and_flags"] & CATEGORICAL_FLAG != 0] += len(self.levels)
+        later = replace(
+            later,
+            tree_starts=later.tree_starts[1:] + len(self.splits),
+            splits=splits,
+            leaf_values=later.leaf_values + np.uint32(len(self.values)),
+        )
+        names = {field.name for field in fields(self)} - {"n_levels", "base"}
+        joined = {name: np.concatenate([vars(self)[name], vars(later)[name]]) for name in names}
+        return replace(self, **joined)
 
     @property
     def n_trees(self) -> int:

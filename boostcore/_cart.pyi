@@ -1,0 +1,31 @@
+import numpy as np
+
+from boostcore._ranks import RankedTable
+from boostcore._team import Team
+from boostcore._tree import Grower
+from boostcore.training.trees import TreeSettings
+
+class CartGrower(Grower):
+    def __init__(
+        self,
+        table: RankedTable,
+        targets: np.ndarray,
+        n_values: int,
+        unit: float,
+        settings: TreeSettings,
+        team: Team,
+    ) -> None: ...
+    def grow(
+        self,
+        key: int,
+        weights: np.ndarray | None,
+        counts: np.ndarray | None,
+        features: np.ndarray,
+        max_features: int,
+    ) -> None: ...
+    def export_values(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
+    def export_split_values(self) -> np.ndarray: ...
+    def export_leaves(self) -> np.ndarray | None: ...
+
+def draw_counts(key: int, n_rows: int, n_draws: int) -> np.ndarray: ...
+def derive(key: int, position: int) -> int: ...

@@ -1,0 +1,75 @@
+"""Putting a node's categories in an order, so that a threshold splits them like numbers."""
+
+cimport cython
+
+from boostcore._lanes cimport LANES
+from boostcore._random cimport derive_key, hash_row
+from boostcore._sorting cimport float_key, sort_keys
+
+
+@cython.final
+cdef class LevelOrder:
+    def __cinit__(self, Py_ssize_t most_levels, Py_ssize_t most_channels):
+        self.arena = Arena()
+        self.slot_of = <uint32_t*>self.arena.take(most_levels + 1, sizeof(uint32_t))
+        self.ordered = <uint32_t*>self.arena.take(most_levels + 2, sizeof(uint32_t))
+        self.moments = <double*>self.arena.take(2 * most_levels + 2, sizeof(double))
+        self.keys = <uint64_t*>self.arena.take(2 * most_levels + 2, sizeof(uint64_t))
+        self.direction = <double*>self.arena.take(most_channels, sizeof(double))
+
+    cdef void recode(
+        self, const Sums* sums, uint32_t* lane, uint64_t key, bint at_random
+    ) noexcept nogil:
+        """Replace the codes in one lane of a block by places from 1, missing values included."""
+        cdef Py_ssize_t i, n_present = 0
+        cdef uint32_t code
+        cdef uint32_t* slot_of = self.slot_of  # all 0 between calls
+        for i in range(sums.count):
+            code = self.ordered[n_present] = lane[i * LANES]
+            n_present += slot_of[code] == 0
+            slot_of[code] = 1
+        self.n_present = n_present
+        if at_random:
+            for i in range(n_present):
+                self.keys[i] = <uint64_t>(hash_row(<uint32_t>key, i) >> 16) << 32 | self.ordered[i]
+        else:
+            self._key_by_mean(sums, lane, key)
+        sort_keys(self.keys, n_present, self.keys + n_present)
+        for i in range(n_present):
+            code = self.ordered[i] = <uint32_t>self.keys[i]
+            slot_of[code] = i + 1
+        for i in range(sums.count):
+            lane[i * LANES] = slot_of[lane[i * LANES]]
+        for i in range(n_present):
+            slot_of[self.ordered[i]] = 0
+
+    cdef void _key_by_mean(self, const Sums* sums, const uint32_t* lane, uint64_t key) noexcept nogil:
+        """Key each level by its mean target, or by a random mixture if there are several."""
+        cdef Py_ssize_t i, k
+        cdef double* direction = self.direction
+        cdef double* moments
+        cdef const double* amounts
+        cdef double largest = 0
+        for k in range(sums.first_target, sums.end_target):
+            direction[k] = <int32_t>derive_key(key, k) if k > sums.first_target else 2.0 ** 30
+        for i in range(self.n_present):
+            moments = self.moments + 2 * self.ordered[i]
+            moments[0] = moments[1] = 0
+        for i in range(sums.count):
+            moments = self.moments + 2 * lane[i * LANES]
+            amounts = sums.amounts + (i if sums.labelled else i * sums.n_channels)
+            moments[0] += amounts[0]
+            for k in range(sums.n_outputs):
+                if sums.labelled:
+                    moments[1] += amounts[0] * direction[sums.channels[i * sums.n_outputs + k]]
+                else:
+                    moments[1] += amounts[1 + k] * direction[1 + k]
+        for i in range(self.n_present):
+            moments = self.moments + 2 * self.ordered[i]
+            moments[1] /= moments[0]
+            largest = max(largest, abs(moments[1]))
+        for i in range(self.n_present):
+            moments = self.moments + 2 * self.ordered[i]
+            self.keys[i] = self.ordered[i] | (
+                <uint64_t>float_key(<float>(moments[1] / largest if largest else 0)) << 32
+            )

@@ -1,0 +1,216 @@
+"""The targets and weights of one node's rows, laid out for the search for its split."""
+
+cimport cython
+from libc.math cimport fabs
+
+from boostcore._lanes cimport Quad, quad_log, spread
+from boostcore._sorting cimport sort_positions
+
+CRITERIA = {
+    "squared_error": SQUARED,
+    "gini": SQUARED,
+    "poisson": DEVIANCE,
+    "entropy": DEVIANCE,
+    "log_loss": DEVIANCE,
+    "error": ERROR,
+    "absolute_error": ABSOLUTE,
+}
+
+cdef double ROUNDING = 1e-12
+
+
+cdef inline double log_ratio(double numerator, double denominator) noexcept nogil:
+    cdef Quad logs = quad_log(spread(max(numerator / denominator, 1e-300)))
+    return (<double*>&logs)[0]
+
+
+@cython.final
+cdef class Sample:
+    """Describes one node at a time in `sums`.
+
+    `targets` has a column per output: float64 numbers, or int32 labels that number the classes
+    of all outputs consecutively, `n_values` in all.
+    """
+
+    def __cinit__(self, targets, int n_values, criterion, bint counted):
+        cdef Py_ssize_t n_rows = targets.shape[0], n_outputs = targets.shape[1]
+        cdef Py_ssize_t i
+        cdef Sums* sums = &self.sums
+        self.arena, self.n_values = Arena(), n_values
+        sums.criterion, sums.counted, sums.n_outputs = CRITERIA[criterion], counted, n_outputs
+        sums.labelled = targets.dtype.kind == "i"
+        self.most_channels = (n_values + (not sums.labelled) + counted + 1) & ~1
+        sums.totals = <double*>self.arena.take(self.most_channels, sizeof(double))
+        sums.means = <double*>self.arena.take(self.most_channels, sizeof(double))
+        if sums.labelled:
+            self.labels = targets
+            self.channel_of = <int32_t*>self.arena.take(n_values, sizeof(int32_t))
+            self.label_of = <int32_t*>self.arena.take(n_values, sizeof(int32_t))
+            sums.output_ends = <int32_t*>self.arena.take(n_outputs, sizeof(int32_t))
+            sums.channels = <int32_t*>self.arena.take(n_rows * n_outputs, sizeof(int32_t))
+            sums.amounts = <double*>self.arena.take(n_rows, sizeof(double))
+            return
+        self.targets = targets
+        self.centres = <double*>self.arena.take(n_outputs, sizeof(double))
+        sums.first_target, sums.end_target, sums.value_channel = 1, 1 + n_outputs, 1
+        sums.n_channels = self.most_channels
+        sums.amounts = <double*>self.arena.take(n_rows * sums.n_channels, sizeof(double))
+        if counted:
+            for i in range(n_rows):
+                sums.amounts[i * sums.n_channels + sums.end_target] = 1
+        if sums.criterion == ABSOLUTE:
+            self.residuals = <double*>self.arena.take(n_rows * n_outputs, sizeof(double))
+            self.orders = <uint64_t*>self.arena.take(n_rows * (n_outputs + 1), sizeof(uint64_t))
+
+    cdef void describe(self, const Entry* entries, Py_ssize_t count) noexcept nogil:
+        cdef Sums* sums = &self.sums
+        cdef int channel
+        sums.count = count
+        if sums.labelled:
+            self._add_labels(entries)
+        else:
+            self._add_numbers(entries)
+        for channel in range(sums.first_target, sums.end_target):
+            sums.means[channel] = sums.totals[channel] / sums.weight
+        sums.slack = ROUNDING * sums.impurity
+
+    cdef void write_values(self, double* values) noexcept nogil:
+        """Fill a zeroed row with what the node predicts."""
+        cdef int channel
+        for channel in range(self.sums.first_target, self.sums.end_target):
+            if self.sums.labelled:
+                values[self.label_of[channel]] = self.sums.means[channel]
+            else:
+                values[channel - 1] = self.centres[channel - 1] + self.sums.means[channel]
+
+    cdef double first_value(self) noexcept nogil:
+        """The prediction that monotone constraints apply to."""
+        cdef int channel = self.sums.value_channel
+        return self.sums.centre + self.sums.means[channel] if channel >= 0 else 0
+
+    cdef void _add_numbers(self, const Entry* entries) noexcept nogil:
+        cdef Sums* sums = &self.sums
+        cdef Py_ssize_t i, count = sums.count, step = sums.n_channels, n_outputs = sums.n_outputs
+        cdef const double* weights = self.weights
+        cdef const double* targets
+        cdef double* amounts = sums.amounts
+        cdef double weight, total_weight = 0, total, squares, first, residual, centre
+        cdef double least_weight = self.least_weight
+        cdef int output
+        cdef bint varies = False
+        sums.impurity = 0
+        for output in range(n_outputs):
+            targets = &self.targets[0, output]
+            first = targets[<uint32_t>entries[0] * n_outputs]
+            total_weight = total = 0
+            for i in range(count):
+                weight = weigh(weights, least_weight, entries[i])
+                residual = targets[<uint32_t>entries[i] * n_outputs]
+                varies |= residual != first
+                amounts[i * step], amounts[i * step + 1 + output] = weight, residual
+                total_weight += weight
+                total += weight * residual
+            sums.weight = total_weight
+            if sums.criterion == ABSOLUTE:
+                sums.impurity += self._centre_on_median(entries, output)
+            elif sums.criterion == DEVIANCE:
+                sums.totals[1 + output] = total
+                sums.impurity += self._deviance(output)
+            else:
+                # Sums about the node's own mean lose nothing to a large common offset.
+                centre = self.centres[output] = total / total_weight
+                total = squares = 0
+                for i in range(count):
+                    residual = amounts[i * step + 1 + output] - centre
+                    weight = amounts[i * step] * residual
+                    amounts[i * step + 1 + output] = weight
+                    total += weight
+                    squares += weight * residual
+                sums.totals[1 + output] = total
+                sums.impurity += squares
+        sums.pure, sums.centre = not varies, self.centres[0]
+
+    cdef double _deviance(self, int output) noexcept nogil:
+        """Weigh the targets of an output, and return half their Poisson deviance."""
+        cdef double* amounts = self.sums.amounts
+        cdef double deviance = 0, mean = self.sums.totals[1 + output] / self.sums.weight, target
+        cdef Py_ssize_t i, step = self.sums.n_channels
+        for i in range(self.sums.count):
+            target = amounts[i * step + 1 + output]
+            amounts[i * step + 1 + output] *= amounts[i * step]
+            if target > 0:
+                deviance += amounts[i * step + 1 + output] * log_ratio(target, mean)
+        return max(deviance, 0.0)
+
+    cdef double _centre_on_median(self, const Entry* entries, int output) noexcept nogil:
+        """Sort the targets of an output, and return their distance from the weighted median."""
+        cdef Py_ssize_t i, count = self.sums.count, step = self.sums.n_channels
+        cdef double* amounts = self.sums.amounts
+        cdef double* residuals = self.residuals + output * count
+        cdef uint64_t* order = self.orders + output * count
+        cdef double below = 0, distance = 0, half = self.sums.weight / 2, median
+        for i in range(count):
+            residuals[i], order[i] = amounts[i * step + 1 + output], i
+        sort_positions(residuals, order, count, order + count)
+        i = -1
+        while below < half * (1 - ROUNDING):
+            i += 1
+            below += amounts[<uint32_t>order[i] * step]
+        median = residuals[<uint32_t>order[i]]
+        if below <= half * (1 + ROUNDING) and i + 1 < count:
+            median = median / 2 + residuals[<uint32_t>order[i + 1]] / 2
+        for i in range(count):
+            residuals[i] -= median
+            amounts[i * step + 1 + output] = amounts[i * step] * residuals[i]
+            distance += fabs(amounts[i * step + 1 + output])
+        self.centres[output] = median
+        return distance
+
+    cdef void _add_labels(self, const Entry* entries) noexcept nogil:
+        cdef Sums* sums = &self.sums
+        cdef Py_ssize_t i, n_outputs = sums.n_outputs
+        cdef const int32_t* labels
+        cdef int32_t* channel_of = self.channel_of  # plus 1, and all 0 between calls
+        cdef double* totals = sums.totals
+        cdef double* amounts = sums.amounts
+        cdef int output, label, channel, n_present = 0
+        for i in range(sums.count):
+            amounts[i] = weigh(self.weights, self.least_weight, entries[i])
+        for output in range(n_outputs):
+            labels = &self.labels[0, output]
+            for i in range(sums.count):
+                label = labels[<uint32_t>entries[i] * n_outputs]
+                if not channel_of[label]:
+                    self.label_of[n_present], totals[n_present] = label, 0
+                    n_present += 1
+                    channel_of[label] = n_present
+                channel = sums.channels[i * n_outputs + output] = channel_of[label] - 1
+                totals[channel] += amounts[i]
+            sums.output_ends[output] = n_present
+        sums.value_channel = channel_of[self.n_values - 1] - 1
+        for channel in range(n_present):
+            channel_of[self.label_of[channel]] = 0
+        sums.weight = 0
+        for channel in range(sums.output_ends[0]):
+            sums.weight += totals[channel]
+        sums.end_target, sums.n_channels = n_present, (n_present + sums.counted + 1) & ~1
+        sums.pure = n_present == n_outputs
+        sums.impurity = 0 if sums.pure else self._label_impurity()
+
+    cdef double _label_impurity(self) noexcept nogil:
+        cdef const Sums* sums = &self.sums
+        cdef double total, largest, impurity = 0
+        cdef int output, channel, start = 0
+        for output in range(sums.n_outputs):
+            largest = 0
+            for channel in range(start, sums.output_ends[output]):
+                total = sums.totals[channel]
+                if sums.criterion == SQUARED:
+                    impurity += total * ((sums.weight - total) / sums.weight)
+                elif sums.criterion == DEVIANCE:
+                    impurity -= total * log_ratio(total, sums.weight)
+                else:
+                    impurity += min(total, largest)
+                    largest = max(total, largest)
+            start = sums.output_ends[output]
+        return max(impurity, 0.0)

@@ -1,0 +1,62 @@
+from libc.stdint cimport int8_t, int32_t, uint32_t, uint64_t
+
+from boostcore._lanes cimport LANES
+from boostcore._levels cimport LevelOrder
+from boostcore._medians cimport Medians
+from boostcore._memory cimport Arena
+from boostcore._partition cimport Entry
+from boostcore._ranks cimport RankedTable
+from boostcore._sample cimport Sample
+from boostcore._scan cimport Bins, Demands
+
+
+# A feature's best split: codes from 1 to `cut` go left.
+cdef struct Candidate:
+    double gain  # negative if there is no split
+    double merit  # the gain, less what the feature would have gained by chance
+    uint32_t cut
+    bint varies
+    bint has_missing
+    bint missing_left
+
+
+# The node that is searched. `Sample` holds its targets.
+cdef struct Quest:
+    const Entry* entries
+    uint64_t key
+    Demands demands
+
+
+cdef class Searcher:
+    cdef RankedTable table
+    cdef Sample sample
+    cdef LevelOrder levels
+    cdef Medians medians
+    cdef Arena arena
+    cdef const int8_t[::1] directions
+    cdef Py_ssize_t exact_rows, most_bins, bin_capacity
+    cdef Bins bins
+    cdef double* scratch
+    cdef uint64_t* keys
+    # `LANES` codes, and as many bins, per row of the node.
+    cdef uint32_t* block
+    cdef uint32_t* row_bins
+    cdef Py_ssize_t n_present[LANES]
+    cdef uint32_t lowest[LANES]
+    cdef uint32_t highest[LANES]
+    cdef uint32_t least[LANES]
+    cdef uint32_t shifts[LANES]
+    cdef uint32_t cuts[LANES]
+
+    cdef void load(self, const Quest* quest, const int32_t* features, int n_lanes) noexcept nogil
+    cdef void search(
+        self, const Quest* quest, const int32_t* features, int n_lanes, Candidate* found
+    ) noexcept nogil
+    cdef uint32_t _find_ranges(self) noexcept nogil
+    cdef void _draw_cuts(self, uint64_t key, const int32_t* features) noexcept nogil
+    cdef void _add_by_cuts(self) noexcept nogil
+    cdef void _add_by_range(self, Py_ssize_t n_bins) noexcept nogil
+    cdef void _add_by_rank(self) noexcept nogil
+    cdef void _rank_by_sorting(self, int lane) noexcept nogil
+    cdef void _clear_cells(self) noexcept nogil
+    cdef void _cut_ranks(self) noexcept nogil

@@ -1,0 +1,46 @@
+"""A stored tree's nodes, numbered in preorder with the leaves among them."""
+
+from libc.stdint cimport int64_t, uint32_t
+
+import numpy as np
+
+
+def link_nodes(const uint32_t[:] left_splits):
+    """Return each node's right child, or -1 for a leaf, and its depth. A left child is next."""
+    cdef int64_t node, split = 0, left, n_nodes = 2 * left_splits.shape[0] + 1
+    arrays = np.full(n_nodes, -1, dtype=np.int64), np.zeros(n_nodes, dtype=np.int64)
+    cdef int64_t[::1] rights = arrays[0], depths = arrays[1]
+    cdef int64_t[::1] sizes = np.zeros(n_nodes, dtype=np.int64)
+    sizes[0] = left_splits.shape[0]
+    for node in range(n_nodes):
+        if sizes[node]:
+            left = left_splits[split]
+            split += 1
+            rights[node] = node + 2 * left + 2
+            sizes[node + 1], sizes[rights[node]] = left, sizes[node] - 1 - left
+            depths[node + 1] = depths[rights[node]] = depths[node] + 1
+    return arrays
+
+
+def add_upwards(const int64_t[::1] rights, double[:, ::1] amounts):
+    """Add to each node's row of `amounts` the rows of all nodes below it."""
+    cdef int64_t node, k
+    for node in range(rights.shape[0] - 1, -1, -1):
+        for k in range(amounts.shape[1] if rights[node] >= 0 else 0):
+            amounts[node, k] += amounts[node + 1, k] + amounts[rights[node], k]
+
+
+def trace_paths(const int64_t[::1] rights, const int64_t[::1] leaves, Py_ssize_t length):
+    """Return the nodes from the root to each of `leaves` in turn, `length` in all."""
+    cdef int64_t leaf, node, row, end = 0
+    array = np.empty(length, dtype=np.int64)
+    cdef int64_t[::1] paths = array
+    for row in range(leaves.shape[0]):
+        leaf, node = leaves[row], 0
+        while node != leaf:
+            paths[end] = node
+            end += 1
+            node = node + 1 if leaf < rights[node] else rights[node]
+        paths[end] = leaf
+        end += 1
+    return array

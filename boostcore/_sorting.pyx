@@ -1,0 +1,103 @@
+"""Stable radix sorts of 32-bit keys, each with a 32-bit position below it."""
+
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy, memset
+
+from boostcore._simd cimport double_bits
+
+cdef enum:
+    FEW_KEYS = 24
+    MOST_DIGIT_BITS = 11
+
+
+cdef inline void sort_by_insertion(uint64_t* keys, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i, slot
+    cdef uint64_t key
+    for i in range(1, count):
+        key, slot = keys[i], i
+        while slot and keys[slot - 1] >> 32 > key >> 32:
+            keys[slot] = keys[slot - 1]
+            slot -= 1
+        keys[slot] = key
+
+
+cdef inline void sort_by_digit(
+    const uint64_t* keys, uint64_t* out, Py_ssize_t count, int shift, int digit_bits
+) noexcept nogil:
+    cdef uint32_t starts[1 << MOST_DIGIT_BITS]
+    cdef uint32_t mask = (1 << digit_bits) - 1, digit, slot, total = 0
+    cdef Py_ssize_t i
+    memset(starts, 0, (mask + 1) * sizeof(uint32_t))
+    for i in range(count):
+        starts[(keys[i] >> shift) & mask] += 1
+    for digit in range(mask + 1):
+        starts[digit], total = total, total + starts[digit]
+    for i in range(count):
+        digit = (keys[i] >> shift) & mask
+        slot = starts[digit]
+        starts[digit] = slot + 1
+        out[slot] = keys[i]
+
+
+cdef void sort_keys(uint64_t* keys, Py_ssize_t count, uint64_t* spare) noexcept nogil:
+    """Order words by their upper halves. `spare` has room for as many."""
+    cdef uint64_t differing = 0
+    cdef uint64_t* source = keys
+    cdef Py_ssize_t i
+    cdef int low = 32, high = 64, digit_bits = 5, n_passes
+    if count <= FEW_KEYS:
+        sort_by_insertion(keys, count)
+        return
+    for i in range(count):
+        differing |= keys[i] ^ keys[0]
+    if differing >> 32 == 0:
+        return
+    while not (differing >> low) & 1:
+        low += 1
+    while not (differing >> (high - 1)) & 1:
+        high -= 1
+    while digit_bits < MOST_DIGIT_BITS and 1 << digit_bits < count:
+        digit_bits += 1
+    n_passes = (high - low + digit_bits - 1) // digit_bits
+    digit_bits = (high - low + n_passes - 1) // n_passes
+    while low < high:
+        sort_by_digit(source, spare, count, low, digit_bits)
+        source, spare = spare, source
+        low += digit_bits
+    if source != keys:
+        memcpy(keys, source, count * sizeof(uint64_t))
+
+
+cdef inline uint64_t double_key(double value) noexcept nogil:
+    cdef int64_t bits = double_bits(value + 0.0)  # which turns −0 into 0
+    return <uint64_t>bits ^ (<uint64_t>(bits >> 63) | 0x8000000000000000ULL)
+
+
+cdef void sort_positions(
+    const double* values, uint64_t* keys, Py_ssize_t count, uint64_t* spare
+) noexcept nogil:
+    """Order the positions in `keys` by their values, none of which is NaN.
+
+    The upper halves of the keys then hold the number of smaller distinct values.
+    """
+    cdef Py_ssize_t i, start = 0, end
+    cdef uint64_t rank = 0, part, previous
+    for i in range(count):
+        keys[i] |= double_key(values[keys[i]]) >> 32 << 32
+    sort_keys(keys, count, spare)
+    while start < count:
+        end = start + 1
+        while end < count and keys[end] >> 32 == keys[start] >> 32:
+            end += 1
+        if end - start > 1:
+            for i in range(start, end):
+                keys[i] = double_key(values[<uint32_t>keys[i]]) << 32 | <uint32_t>keys[i]
+            sort_keys(keys + start, end - start, spare)
+        previous = keys[start] >> 32
+        for i in range(start, end):
+            part = keys[i] >> 32
+            rank += part != previous
+            previous = part
+            keys[i] = rank << 32 | <uint32_t>keys[i]
+        rank += 1
+        start = end

@@ -1,0 +1,250 @@
+"""What decision trees and forests share: reading their training data, and their predictions."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy.sparse import csr_array, csr_matrix
+from sklearn import get_config
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+
+from boostcore._team import Team
+from boostcore.data.schema import Schema, read_training_table
+from boostcore.data.table import Table
+from boostcore.data.targets import encode_labels, read_labels, read_targets, read_weights
+from boostcore.estimators.base import TreeEstimator
+from boostcore.estimators.cart_parameters import resolve_settings
+from boostcore.model.ensemble import Ensemble
+from boostcore.model.forest import Forest
+from boostcore.model.structure import leaf_nodes, paths_to
+from boostcore.training.trees import Targets, TrainingSet, TreeSettings
+from boostcore.training.weights import (
+    apply_class_weights,
+    relative_weights,
+    weigh_classes,
+    weighted_rows,
+)
+
+_View = TypeVar("_View")
+
+# Views of a model are kept beside it, so that its state stays small and plain.
+_VIEWS: WeakKeyDictionary[Ensemble, Any] = WeakKeyDictionary()
+
+
+def view_of(ensemble: Ensemble, make: Callable[[], _View]) -> _View:
+    """Return the ensemble's one view, which must not refer to it."""
+    if ensemble not in _VIEWS:
+        _VIEWS[ensemble] = make()
+    return _VIEWS[ensemble]
+
+
+def indicator_matrix(columns: np.ndarray, starts: np.ndarray, n_columns: int, dtype: type) -> Any:
+    """Return a CSR matrix of ones, of the class that scikit-learn is set to return."""
+    kind = csr_array if get_config()["sparse_interface"] == "sparray" else csr_matrix
+    return kind((np.ones(len(columns), dtype), columns, starts), (len(starts) - 1, n_columns))
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A table, and the targets and weights of its `rows` of positive weight (None for all)."""
+
+    schema: Schema
+    table: Table
+    rows: np.ndarray | None
+    targets: Targets
+    weights: np.ndarray | None
+    settings: TreeSettings
+    attributes: dict[str, Any]
+
+    def prepare(self, team: Team, **changes: Any) -> TrainingSet:
+        """Code the table, for the settings with these `changes`."""
+        settings = replace(self.settings, **changes)
+        n_levels = self.schema.n_levels
+        return TrainingSet.prepare(self.table, n_levels, self.targets, settings, team, self.rows)
+
+
+class CartEstimator(TreeEstimator):
+    """Trees whose predictions are averaged: the raw scores over `_ensemble.n_trees`."""
+
+    categorical_features: Any
+    criterion: str
+    n_jobs: int | None
+    random_state: Any
+    n_outputs_: int
+    _impurities: np.ndarray
+    _split_values: np.ndarray
+
+    def _read_problem(self, X: Any, y: Any, sample_weight: Any, warm: bool = False) -> Problem:
+        """Read the arguments of `fit`; if `warm`, in the terms of the fitted model."""
+        if warm:
+            schema, table = self._schema, self._schema.read(X)
+        else:
+            schema, table = read_training_table(X, self.categorical_features)
+        weights = read_weights(sample_weight, table.n_rows)
+        targets, weights, attributes = self._read_targets(y, table.n_rows, weights, warm)
+        attributes["n_outputs_"] = n_outputs = targets.columns.shape[1]
+        if warm and n_outputs != self.n_outputs_:
+            raise ValueError(f"y has {n_outputs} outputs, but the trees have {self.n_outputs_}.")
+        rows = weighted_rows(weights)
+        targets = targets.take(rows)
+        if weights is not None:
+            weights = weights if rows is None else weights[rows]
+            # Weights keep their unit, as `tree_` shows it, unless their products would overflow.
+            if weights.min() == weights.max() or not 1e-30 < weights.max() < 1e30:
+                weights = relative_weights(weights)
+        freedoms = max(n_outputs, targets.n_values - len(targets.n_classes))
+        settings = resolve_settings(self, schema, len(targets.columns), freedoms)
+        return Problem(schema, table, rows, targets, weights, settings, attributes)
+
+    def _read_targets(
+        self, y: Any, n_rows: int, weights: np.ndarray | None, warm: bool
+    ) -> tuple[Targets, np.ndarray | None, dict[str, Any]]:
+        """Return the targets, the weights with those of the classes, and fitted attributes."""
+        raise NotImplementedError
+
+    def _keep_forest(self, schema: Schema, forest: Forest, **attributes: Any) -> None:
+        attributes |= {"_impurities": forest.impurities, "_split_values": forest.split_values}
+        self._keep(schema, forest.ensemble, **attributes)
+
+    @property
+    def _forest(self) -> Forest:
+        return Forest(self._ensemble, self._impurities, self._split_values)
+
+    def _mean_scores(self, X: Any) -> np.ndarray:
+        scores = self._raw_scores(X)
+        scores /= self._ensemble.n_trees
+        return scores
+
+    def _contributions(self, table: Table, interactions: bool) -> tuple[np.ndarray, np.ndarray]:
+        values, base = super()._contributions(table, interactions)
+        values /= self._ensemble.n_trees
+        return values, base / self._ensemble.n_trees
+
+    def _leaves(self, X: Any) -> np.ndarray:
+        table = self._read(X)
+        return self._predictor.leaves(table, self.n_jobs)
+
+    def _leaf_nodes(self, X: Any) -> np.ndarray:
+        leaves, ensemble = self._leaves(X), self._ensemble
+        nodes = np.concatenate([leaf_nodes(ensemble, tree) for tree in range(ensemble.n_trees)])
+        return nodes[leaves + (ensemble.tree_starts[:-1] + np.arange(ensemble.n_trees))]
+
+    def _paths(self, X: Any) -> list[Any]:
+        leaves, ensemble = self._leaves(X), self._ensemble
+        return [
+            indicator_matrix(*paths_to(ensemble, tree, leaves[:, tree]), 2 * n_splits + 1, np.int64)
+            for tree, n_splits in enumerate(np.diff(ensemble.tree_starts))
+        ]
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        ensemble = self._ensemble
+        trees = np.repeat(np.arange(ensemble.n_trees), np.diff(ensemble.tree_starts))
+        totals = np.bincount(trees, ensemble.gains, ensemble.n_trees)
+        shares = ensemble.sum_by_feature(ensemble.gains / np.where(totals, totals, 1)[trees])
+        return shares / (shares.sum() or 1)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class CartRegressor(RegressorMixin, CartEstimator):
+    def _read_targets(
+        self, y: Any, n_rows: int, weights: np.ndarray | None, warm: bool
+    ) -> tuple[Targets, np.ndarray | None, dict[str, Any]]:
+        targets = Targets.of_numbers(read_targets(y, n_rows, several=True))
+        used = targets.take(weighted_rows(weights)).columns
+        if self.criterion == "poisson" and (used.min() < 0 or not used.any()):
+            raise ValueError('criterion="poisson" needs a y that is not negative and not all 0.')
+        return targets, weights, {}
+
+    def _answers(self, scores: np.ndarray) -> np.ndarray:
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each row's predicted target, with a column per output if there are several."""
+        return self._answers(self._mean_scores(X))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+class CartClassifier(ClassifierMixin, CartEstimator):
+    class_weight: Any
+    classes_: Any
+    n_classes_: Any
+
+    def _read_targets(
+        self, y: Any, n_rows: int, weights: np.ndarray | None, warm: bool
+    ) -> tuple[Targets, np.ndarray | None, dict[str, Any]]:
+        if warm:
+            classes = self._classes
+            codes = encode_labels(y, classes, n_rows, "y")
+        else:
+            classes, codes = read_labels(y, n_rows, several=True)
+        classes = classes if isinstance(classes, list) else [classes]
+        codes = codes.reshape(n_rows, -1)
+        given = weights
+        for output, rule in enumerate(self._class_weight_rules(len(classes))):
+            factors = weigh_classes(rule, classes[output], codes[:, output], given)
+            weights = apply_class_weights(factors, codes[:, output], weights)
+        n_classes = [len(labels) for labels in classes]
+        attributes = {"classes_": classes, "n_classes_": n_classes}
+        if len(classes) == 1:
+            attributes = {name: values[0] for name, values in attributes.items()}
+        return Targets.of_labels(codes, n_classes), weights, attributes
+
+    def _class_weight_rules(self, n_outputs: int) -> list[Any]:
+        """Return a dict or "balanced" per output, or nothing if the whole table is not weighed."""
+        rules = self.class_weight
+        if rules is None or rules == "balanced_subsample":
+            return []
+        if rules == "balanced":
+            return [rules] * n_outputs
+        rules = rules if isinstance(rules, list) else [rules]
+        if len(rules) != n_outputs or not all(isinstance(rule, Mapping) for rule in rules):
+            raise ValueError(f"class_weight needs one dict for each of the {n_outputs} outputs.")
+        return rules
+
+    @property
+    def _classes(self) -> list[np.ndarray]:
+        return self.classes_ if self.n_outputs_ > 1 else [self.classes_]
+
+    def _by_output(self, scores: np.ndarray) -> list[np.ndarray]:
+        return np.split(scores, np.cumsum([len(labels) for labels in self._classes])[:-1], axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each row's likeliest class, with a column per output if there are several."""
+        scores = self._raw_scores(X)
+        return likeliest(self._classes, self._by_output(scores))
+
+    def predict_proba(self, X: Any) -> Any:
+        """Return each row's probability of each of `classes_`; a list for several outputs."""
+        scores = self._mean_scores(X)
+        return scores if self.n_outputs_ == 1 else self._by_output(scores)
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """Return the logarithms of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            logs = np.log(self._mean_scores(X))
+        return logs if self.n_outputs_ == 1 else self._by_output(logs)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = tags.classifier_tags.multi_label = True
+        return tags
+
+
+def likeliest(classes: list[np.ndarray], scores: list[np.ndarray]) -> np.ndarray:
+    """Return the best-scored class of each output, as a vector if there is one output."""
+    picks = [labels.take(part.argmax(1)) for labels, part in zip(classes, scores, strict=True)]
+    if len({pick.dtype.kind for pick in picks}) > 1:
+        picks = [pick.astype(object) for pick in picks]
+    return np.column_stack(picks) if len(picks) > 1 else picks[0]

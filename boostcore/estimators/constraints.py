@@ -1,0 +1,32 @@
+"""Reading `monotonic_cst`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from boostcore.data.schema import Schema
+
+
+def read_directions(monotonic_cst: Any, schema: Schema) -> np.ndarray | None:
+    """Return -1, 0 or 1 for each column as int8, or None if no column is constrained."""
+    if monotonic_cst is None:
+        return None
+    if isinstance(monotonic_cst, Mapping):
+        columns = schema.positions(list(monotonic_cst), "monotonic_cst")
+        given = list(monotonic_cst.values())
+    else:
+        columns, given = np.arange(schema.n_columns), list(monotonic_cst)
+    if len(given) != len(columns):
+        raise ValueError(
+            f"monotonic_cst has {len(given)} entries, but X has {schema.n_columns} features."
+        )
+    if any(np.ndim(direction) or direction not in (-1, 0, 1) for direction in given):
+        raise ValueError(f"monotonic_cst may hold only -1, 0 and 1. Got {monotonic_cst!r}.")
+    directions = np.zeros(schema.n_columns, dtype=np.int8)
+    directions[columns] = given
+    for column in np.flatnonzero(directions * (schema.n_levels >= 0)):
+        raise ValueError(
+            f"monotonic_cst constrains {schema.label(column)!r}, whose categories have no order."
+        )
+    return directions if directions.any() else None

@@ -1,0 +1,227 @@
+"""Random forests and extra trees."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import accuracy_score, r2_score
+
+from boostcore.estimators.cart import CartClassifier, CartRegressor, Problem, likeliest
+from boostcore.estimators.cart_parameters import FOREST, FOREST_CLASSIFICATION, REGRESSION, TREE
+from boostcore.estimators.forest_base import BaseForest
+from boostcore.estimators.parameters import with_parameters
+from boostcore.estimators.tree import (
+    ATTRIBUTES,
+    CLASS_ATTRIBUTES,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+)
+from boostcore.training.weights import weigh_classes
+
+_ATTRIBUTES = f"""
+    Attributes
+    ----------
+    estimators_ : list of decision trees
+        Views of the forest's trees.
+    estimators_samples_ : list of ndarray
+        The rows that each tree drew.
+    oob_score_ : float
+        With `oob_score`: the score on the rows that at least one tree did not draw.
+    {ATTRIBUTES}"""
+
+_CLASSIFIER_ATTRIBUTES = f"""{_ATTRIBUTES}{CLASS_ATTRIBUTES}oob_decision_function_ : ndarray
+        With `oob_score`: each training row's probabilities from the trees that did not draw it,
+        or NaN if all did. Several outputs lie along a third axis.
+    """
+
+_REGRESSOR_ATTRIBUTES = f"""{_ATTRIBUTES}oob_prediction_ : ndarray
+        With `oob_score`: each training row's prediction from the trees that did not draw it, or
+        NaN if all did.
+    """
+
+
+class ForestClassifier(CartClassifier, BaseForest):
+    _member = DecisionTreeClassifier
+
+    def _check_problem(self, problem: Problem) -> None:
+        super()._check_problem(problem)
+        n_classes = problem.targets.n_classes
+        if self.oob_score and len(n_classes) > 1 and set(n_classes) != {2}:
+            raise ValueError("With several outputs, oob_score needs two classes in each.")
+
+    def _weigh_draw(self, problem: Problem, counts: np.ndarray | None) -> np.ndarray | None:
+        if self.class_weight != "balanced_subsample":
+            return problem.weights
+        weights = (
+            np.ones(len(problem.targets.columns)) if problem.weights is None else problem.weights
+        )
+        drawn = weights if counts is None else weights * counts
+        for labels in problem.targets.columns.T:
+            classes = np.arange(problem.targets.n_values)
+            weights = weights * weigh_classes("balanced", classes, labels, drawn)[labels]
+        return weights
+
+    def _out_of_bag(self, problem: Problem, scores: np.ndarray) -> tuple[dict, Any, Any, Any]:
+        classes = problem.attributes["classes_"]
+        classes = classes if isinstance(classes, list) else [classes]
+        parts = np.split(scores, len(classes), axis=1)
+        labels = problem.targets.columns % len(classes[0])
+        truth = np.column_stack(
+            [known[codes] for known, codes in zip(classes, labels.T, strict=True)]
+        )
+        return (
+            {"oob_decision_function_": np.dstack(parts) if len(parts) > 1 else scores},
+            truth if len(parts) > 1 else truth[:, 0],
+            likeliest(classes, parts),
+            accuracy_score,
+        )
+
+
+class ForestRegressor(CartRegressor, BaseForest):
+    _member = DecisionTreeRegressor
+
+    def _out_of_bag(self, problem: Problem, scores: np.ndarray) -> tuple[dict, Any, Any, Any]:
+        answers = self._answers(scores)
+        truth = self._answers(problem.targets.columns)
+        return {"oob_prediction_": answers}, truth, answers, r2_score
+
+
+@with_parameters(TREE | FOREST | FOREST_CLASSIFICATION)
+class RandomForestClassifier(ForestClassifier):
+    __doc__ = f"""Trees on bootstrap samples, with the best threshold of a few random features.
+
+    {{parameters}}
+    {_CLASSIFIER_ATTRIBUTES}"""
+
+    splitter = "best"
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "gini",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = "sqrt",
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = True,
+        oob_score: Any = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        class_weight: Any = None,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Any = None,
+        categorical_features: Any = "from_dtype",
+    ) -> None:
+        self._hold_parameters(locals())
+
+
+@with_parameters(TREE | FOREST | REGRESSION)
+class RandomForestRegressor(ForestRegressor):
+    __doc__ = f"""Trees on bootstrap samples, whose predictions are averaged.
+
+    {{parameters}}
+    {_REGRESSOR_ATTRIBUTES}"""
+
+    splitter = "best"
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = 1.0,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = True,
+        oob_score: Any = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Any = None,
+        categorical_features: Any = "from_dtype",
+    ) -> None:
+        self._hold_parameters(locals())
+
+
+@with_parameters(TREE | FOREST | FOREST_CLASSIFICATION)
+class ExtraTreesClassifier(ForestClassifier):
+    __doc__ = f"""Trees that try one random threshold for each drawn feature.
+
+    {{parameters}}
+    {_CLASSIFIER_ATTRIBUTES}"""
+
+    splitter = "random"
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "gini",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = "sqrt",
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = False,
+        oob_score: Any = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        class_weight: Any = None,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Any = None,
+        categorical_features: Any = "from_dtype",
+    ) -> None:
+        self._hold_parameters(locals())
+
+
+@with_parameters(TREE | FOREST | REGRESSION)
+class ExtraTreesRegressor(ForestRegressor):
+    __doc__ = f"""Trees that try one random threshold for each drawn feature.
+
+    {{parameters}}
+    {_REGRESSOR_ATTRIBUTES}"""
+
+    splitter = "random"
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = 1.0,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = False,
+        oob_score: Any = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Any = None,
+        categorical_features: Any = "from_dtype",
+    ) -> None:
+        self._hold_parameters(locals())

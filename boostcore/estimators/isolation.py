@@ -1,0 +1,195 @@
+"""Finding anomalies by how few random splits isolate them."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import OutlierMixin
+from sklearn.utils import Tags
+
+from boostcore._team import Team, run_with_team
+from boostcore.data.schema import read_training_table
+from boostcore.data.table import Table
+from boostcore.data.targets import read_weights
+from boostcore.estimators.base import TreeEstimator
+from boostcore.estimators.cart_parameters import FOREST
+from boostcore.estimators.forest_base import count_draws, known_draws, plan_trees, shared_draws
+from boostcore.estimators.parameters import (
+    AUTO,
+    FRACTION,
+    Parameter,
+    check_parameters,
+    floats,
+    integers,
+    with_parameters,
+)
+from boostcore.estimators.tree import FIT, BaseDecisionTree, DecisionTreeRegressor, tree_views
+from boostcore.model.ensemble import Ensemble
+from boostcore.model.forest import Forest
+from boostcore.model.predictor import Predictor
+from boostcore.threads import count_threads
+from boostcore.training.isolation import Subsampling, average_path_length, grow_isolation_trees
+from boostcore.training.limits import count_features
+from boostcore.training.progress import Progress
+from boostcore.training.weights import relative_weights, weighted_rows
+
+_PARAMETERS = FOREST | {
+    "max_samples": Parameter(
+        AUTO | integers(1) | FRACTION,
+        'The number or share of the rows that each tree draws, at most all. "auto" is 256.',
+    ),
+    "contamination": Parameter(
+        AUTO | floats(0, 0.5, "(]"),
+        'The share of the training rows that count as outliers. "auto" puts `offset_` at -0.5.',
+    ),
+    "max_features": Parameter(
+        integers(1) | FRACTION, "The number or share of the features that each tree draws."
+    ),
+}
+
+
+@with_parameters(_PARAMETERS)
+class IsolationForest(OutlierMixin, TreeEstimator):
+    """Random trees on small samples, in which anomalies reach a leaf early.
+
+    A row's chance of being drawn is in proportion to its sample weight.
+
+    {parameters}
+
+    Attributes
+    ----------
+    offset_ : float
+        Rows whose `score_samples` is below this are outliers.
+    max_samples_ : int
+        The number of rows that each tree drew.
+    estimators_ : list of DecisionTreeRegressor
+        Views of the trees. Each predicts a row's path length less that of an ordinary row.
+    estimators_samples_, estimators_features_ : list of ndarray
+        The rows and the features that each tree drew.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Only if the table's columns had names.
+    """
+
+    max_samples: Any
+    contamination: Any
+    max_features: float
+    bootstrap: bool
+    categorical_features: Any
+    n_jobs: int | None
+    verbose: int
+    offset_: float
+    max_samples_: int
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int = 100,
+        max_samples: float | str = "auto",
+        contamination: float | str = "auto",
+        max_features: float = 1.0,
+        bootstrap: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        categorical_features: Any = "from_dtype",
+    ) -> None:
+        self._hold_parameters(locals())
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        check_parameters(self)
+        trees, seed = plan_trees(self)
+        if trees.start:
+            schema, table = self._schema, self._schema.read(X)
+        else:
+            schema, table = read_training_table(X, self.categorical_features)
+        sampling = self._plan_draws(seed, table, read_weights(sample_weight, table.n_rows))
+        if trees.start and sampling.n_draws != self.max_samples_:
+            raise ValueError(
+                f"max_samples gives {sampling.n_draws} rows, but the trees that warm_start keeps "
+                f"drew {self.max_samples_}. Their path lengths could not be compared."
+            )
+
+        def grow(team: Team) -> Ensemble:
+            with Progress(type(self).__name__, len(trees), self.verbose, "tree") as progress:
+                return grow_isolation_trees(table, schema.n_levels, sampling, trees, team, progress)
+
+        ensemble = run_with_team(count_threads(self.n_jobs), grow) if trees else self._ensemble
+        if trees.start and trees:
+            ensemble = self._ensemble.followed_by(ensemble)
+        offset = -0.5
+        if self.contamination != "auto":
+            raw = Predictor(ensemble).scores(table, self.n_jobs)
+            scores = _normalities(raw, ensemble.n_trees, sampling.n_draws)
+            scores = scores if sampling.rows is None else scores[sampling.rows]
+            offset = np.percentile(scores, 100 * self.contamination)
+        self._keep(
+            schema,
+            ensemble,
+            offset_=offset,
+            max_samples_=sampling.n_draws,
+            _seed=seed,
+            _draws=shared_draws(self, trees, sampling),
+        )
+        return self
+
+    fit.__doc__ = FIT
+
+    def _plan_draws(self, seed: int, table: Table, weights: np.ndarray | None) -> Subsampling:
+        rows = weighted_rows(weights)
+        n_rows = table.n_rows if rows is None else len(rows)
+        weights = relative_weights(weights if weights is None or rows is None else weights[rows])
+        return Subsampling(
+            seed,
+            rows,
+            n_rows,
+            min(
+                count_draws(256 if self.max_samples == "auto" else self.max_samples, n_rows), n_rows
+            ),
+            self.bootstrap,
+            None if weights is None else weights / weights.sum(),
+            table.n_columns,
+            count_features(self.max_features, table.n_columns),
+        )
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Return each row's score, from -1 for a clear anomaly to above -0.5 for a normal row."""
+        return _normalities(self._raw_scores(X), self._ensemble.n_trees, self.max_samples_)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return `score_samples` less `offset_`, which is negative for outliers."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return -1 for each outlier and 1 for each other row."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    @property
+    def estimators_(self) -> list[BaseDecisionTree]:
+        ensemble = self._ensemble
+        forest = Forest(ensemble, np.broadcast_to(0.0, len(ensemble.values)), np.empty((0, 1)))
+        template = DecisionTreeRegressor(splitter="random", max_features=1)
+        return tree_views(template, self._schema, forest, n_outputs_=1)
+
+    def _repeat_draws(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        return map(Subsampling(**known_draws(self)).draw, range(self._ensemble.n_trees))
+
+    @property
+    def estimators_samples_(self) -> list[np.ndarray]:
+        return [rows for rows, _ in self._repeat_draws()]
+
+    @property
+    def estimators_features_(self) -> list[np.ndarray]:
+        return [features for _, features in self._repeat_draws()]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _normalities(raw_scores: np.ndarray, n_trees: int, n_draws: int) -> np.ndarray:
+    """Turn summed excess path lengths into -2^(-mean length / ordinary length)."""
+    exponents = raw_scores[:, 0] / (-n_trees * (average_path_length(n_draws) or 1))
+    return -0.5 * np.exp2(exponents, out=exponents)
