@@ -54,6 +54,24 @@ def test_a_small_fit_is_that_of_a_naive_booster(n_classes, weighted, l2):
     assert_allclose(model.train_score_, losses, rtol=1e-5)
 
 
+def random_constraints(rng, n_levels, n_classes):
+    """Return some of the parameters that few fits use."""
+    choices = {
+        "l1_regularization": 0.3,
+        "min_hessian_leaf": 2.0,
+        "min_samples_split": 50,
+        "min_weight_fraction_leaf": 0.05,
+        "min_impurity_decrease": 1e-3,
+        "ccp_alpha": 3e-3,
+        "max_features_per_tree": 0.6,
+        "interaction_cst": "pairwise",
+        "init": "zero",
+    }
+    if n_classes <= 2:
+        choices["monotonic_cst"] = rng.integers(-1, 2, len(n_levels)) * (n_levels < 0)
+    return {name: value for name, value in choices.items() if rng.random() < 0.15}
+
+
 def random_problem(seed):
     """Return a booster, a table, targets and weights, all drawn from `seed`."""
     rng = np.random.default_rng(seed)
@@ -85,8 +103,25 @@ def random_problem(seed):
         max_features=pick(None, None, 0.5, "sqrt"),
         categorical_features=n_levels >= 0,
         random_state=seed,
+        **random_constraints(rng, n_levels, n_classes),
     )
+    if model.subsample < 1:
+        model.set_params(sampling=pick("uniform", "gradient"))
     return model, X, targets_for(signal, n_classes), weights
+
+
+def with_random_loss(seed):
+    """Return `random_problem`, under any loss that suits it."""
+    model, X, y, weights = random_problem(seed)
+    rng = np.random.default_rng([seed, 1])
+    if is_classifier(model):
+        loss = "exponential" if y.max() == 1 and seed % 2 else "log_loss"
+        return model.set_params(loss=loss), X, y, weights
+    loss = rng.choice(["squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma"])
+    model.set_params(loss=str(loss))
+    if loss == "quantile":
+        model.set_params(alpha=[0.1, 0.5, 0.8] if seed % 2 else 0.3)
+    return model, X, abs(y) if loss in ("poisson", "gamma") else y, weights
 
 
 def fingerprint(model, X):
@@ -97,7 +132,7 @@ def fingerprint(model, X):
 
 @pytest.mark.parametrize("seed", range(60))
 def test_threads_and_storage_never_change_a_random_model(seed):
-    model, X, y, weights = random_problem(seed)
+    model, X, y, weights = with_random_loss(seed)
     forms = {1: np.array, 2: pd.DataFrame, 5: np.asfortranarray, 3: sparse.csr_array}
     prints = {
         n_jobs: fingerprint(clone(model).set_params(n_jobs=n_jobs).fit(form(X), y, weights), X)
@@ -144,8 +179,8 @@ def test_each_stage_is_the_model_of_that_many_rounds(n_classes):
 
 def print_fingerprints():
     print(isa.ACTIVE)
-    for seed in range(30):
-        model, X, y, weights = random_problem(seed)
+    for seed in range(40):
+        model, X, y, weights = with_random_loss(seed)
         print(seed, fingerprint(model.fit(X, y, weights), X))
     for entry in ENTRIES:
         X, y = entry.table(2000)

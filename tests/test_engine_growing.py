@@ -70,7 +70,7 @@ CASES = {
     "no room for histograms": Case(20_000, limits=MANY_LEAVES, settings={"histogram_bytes": 1}),
     "categories": Case(3000, (2, 7, 40, 255, 256, "gaps"), passive=0.3, limits=MANY_LEAVES),
     "tall categories": Case(70_000, (3, 60, 1000, 70_000, "few"), outliers=(20, 2**10)),
-    **{f"{count} lanes": Case(300, ("smooth",) * count, n_threads=1) for count in range(1, 19)},
+    **{f"{count} lanes": Case(300, ("smooth",) * count, n_threads=1) for count in range(1, 35)},
 }
 
 
@@ -174,6 +174,14 @@ def test_two_groups_of_levels_are_found(n_levels):
     none = np.zeros(len(X), bool)
     tree = check_tree(Case(len(X)), X, np.array([n_levels]), gradients, np.ones(len(X)), none)
     assert sorted(tree.leaf_counts) == sorted(np.unique(gradients, return_counts=True)[1])
+
+
+@pytest.mark.parametrize("n_levels", [-1, 60])
+def test_rows_without_hessians_are_not_split(n_levels):
+    X = np.arange(600.0)[:, None] % 60
+    arrays = (X[:, 0] % 3 - 1).astype(np.float32), np.zeros(600, np.float32), np.zeros(1, bool)
+    _, tree, _, _ = grow(Case(600), X, np.array([n_levels]), *arrays)
+    assert tree.leaf_counts.tolist() == [600]
 
 
 @pytest.mark.parametrize("n_rows", [500, 70_000])
