@@ -13,7 +13,7 @@ BENCH_PYTHON ?= $(firstword $(foreach python,$(PYTHONS),$(shell \
 .PHONY: build demo test lint bench sanitize clean
 .NOTPARALLEL:
 
-build: $(VENV)/group-build
+build: build/settings $(VENV)/group-build
 	$(BIN)/python setup.py --quiet build_ext --inplace
 
 demo: build $(VENV)/group-demo
@@ -37,7 +37,7 @@ bench: build
 # Python itself is not instrumented, so the runtime is preloaded, with the C++ library whose
 # exceptions it intercepts. Reports go to the real standard error, which pytest must leave open.
 SANITIZED := build/sanitize/lib
-sanitize: $(VENV)/group-build $(VENV)/group-test
+sanitize: build/settings $(VENV)/group-build $(VENV)/group-test
 	BOOSTCORE_SANITIZE=1 $(BIN)/python setup.py --quiet build --build-lib $(SANITIZED)
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6" \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
@@ -47,6 +47,12 @@ sanitize: $(VENV)/group-build $(VENV)/group-test
 
 clean:
 	rm -rf build boostcore/_builds boostcore/*.so
+
+# setuptools notices changed sources, but not changed flags.
+build/settings: setup.py
+	rm -rf build
+	mkdir build
+	touch $@
 
 # The .pth file makes this checkout importable. An editable install would compile it all anew.
 $(VENV)/dependencies: pyproject.toml
