@@ -5,6 +5,7 @@ import pytest
 from sklearn import ensemble
 from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.model_selection import train_test_split
+from threadpoolctl import threadpool_limits
 
 import boostcore
 
@@ -29,4 +30,7 @@ def test_the_held_out_loss_is_near_scikit_learns(shared_data, name, task):
     peer = getattr(ensemble, f"HistGradientBoosting{task}")(
         max_iter=30, early_stopping=False, **settings
     )
-    assert loss(ours) < 1.02 * loss(peer)
+    # The peer's threads spin at barriers, which takes minutes beside another test process.
+    with threadpool_limits(1):
+        expected = loss(peer)
+    assert loss(ours) < 1.02 * expected
