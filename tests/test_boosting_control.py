@@ -162,13 +162,13 @@ def test_sampling_by_gradient_draws_its_share_without_bias(loss):
 
 
 def test_out_of_bag_losses_are_those_of_the_rows_left_out():
-    """With a level for each row and no shrinkage, a round fits exactly the rows in its bag."""
-    y, weights = np.random.default_rng(0).uniform(1, 2, size=(2, 60))
-    X = y.argsort().argsort()[:, None]
+    """With a bin for each row and no shrinkage, a round fits exactly the rows in its bag."""
+    y, weights = np.arange(60.0), np.random.default_rng(0).uniform(1, 2, 60)
+    X = y[:, None]
     settings = ONE_TREE | {"max_leaf_nodes": None, "min_samples_leaf": 1, "subsample": 0.5}
     model = Regressor(**settings).fit(X, y, weights)
     errors = (model.predict(X) - y) ** 2
-    left_out = errors > 1e-12
+    left_out = errors > 1e-6
     after = np.average(errors[left_out], weights=weights[left_out])
     before = np.average(y[left_out] ** 2, weights=weights[left_out])
     assert_allclose([model.oob_score_, *model.oob_improvement_], [after, before - after], 1e-5)

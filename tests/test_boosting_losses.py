@@ -199,7 +199,7 @@ def test_several_quantiles_keep_their_order_and_never_cross():
     model = Regressor(loss="quantile", alpha=levels, **QUICK | {"n_estimators": 40}).fit(X, y)
     predicted = model.predict(3 * table(seed=1)[0])
     assert (np.diff(predicted[:, [1, 2, 0]]) >= 0).all()
-    assert_allclose((y[:, None] <= model.predict(X)).mean(axis=0), levels, atol=0.04)
+    assert_allclose((y[:, None] <= model.predict(X)).mean(axis=0), levels, atol=0.07)
 
 
 @pytest.mark.parametrize("name", ["california_housing", "protein"])

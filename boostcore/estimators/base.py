@@ -24,6 +24,11 @@ def draw_seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**32, dtype=np.uint32))
 
 
+def one_answer(answers: np.ndarray) -> Any:
+    """Return the prediction of a table's only row: a Python value, or an array of several."""
+    return answers.item() if answers.ndim == 1 and answers.dtype.kind != "M" else answers[0]
+
+
 class TreeEstimator(BaseEstimator):
     """An estimator whose fitted state is a schema, an ensemble and public attributes."""
 
@@ -86,8 +91,7 @@ class TreeEstimator(BaseEstimator):
         object
             A Python number or label, or an array if there are several outputs.
         """
-        answers = self.predict(self._read_row(row))
-        return answers.item() if answers.ndim == 1 and answers.dtype.kind != "M" else answers[0]
+        return one_answer(self.predict(self._read_row(row)))
 
     @available_if(lambda self: hasattr(self, "predict_proba"))
     def predict_proba_one(self, row: Any) -> Any:

@@ -51,14 +51,6 @@ class GradientBoostingRegressor(RegressorMixin, BaseGradientBoosting):
         ranks = np.argsort(self.alpha).argsort() if np.ndim(self.alpha) else None
         return parts, loss, {"_quantile_ranks": ranks}
 
-    def predict(self, X: Any, *, offset: Any = None) -> np.ndarray:
-        """Return each row's prediction, with a column for each of several targets or quantiles."""
-        return self._respond(self._scores(X, offset))
-
-    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
-        """Yield what `predict` would return after each round."""
-        return map(self._respond, self._staged_scores(X, offset))
-
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Return R², the share of the variance of `y` that the predictions explain."""
         return r2_score(y, self.predict(X, offset=offset), sample_weight=sample_weight)
@@ -146,13 +138,13 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
         """Return the raw score of the second of two classes, or else one per class or label."""
         return _squeezed(self._scores(X, offset))
 
-    def predict(self, X: Any, *, offset: Any = None) -> np.ndarray:
-        """Return the likeliest class of each row, or whether it has each of several labels."""
-        return self._likeliest(self._scores(X, offset))
-
     def predict_proba(self, X: Any, *, offset: Any = None) -> np.ndarray:
         """Return each row's probability of each of `classes_`."""
         return self._probabilities(self._scores(X, offset))
+
+    def predict_proba_one(self, row: Any, *, offset: Any = None) -> np.ndarray:
+        """Return the probability of each of `classes_` for a row that `predict_one` would take."""
+        return self._probabilities(self._scores_of_row(row, offset))[0]
 
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> np.ndarray:
         """Return the logarithms of `predict_proba`, without its underflow."""
@@ -161,10 +153,6 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
     def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """Yield what `decision_function` would return after each round."""
         return map(_squeezed, self._staged_scores(X, offset))
-
-    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
-        """Yield what `predict` would return after each round."""
-        return map(self._likeliest, self._staged_scores(X, offset))
 
     def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """Yield what `predict_proba` would return after each round."""
@@ -184,7 +172,7 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
     def _log_probabilities(self, scores: np.ndarray) -> np.ndarray:
         return log_probabilities(self._link, scores)
 
-    def _likeliest(self, scores: np.ndarray) -> np.ndarray:
+    def _respond(self, scores: np.ndarray) -> np.ndarray:
         if self._link == "logits":
             return self._indicators.take(scores > 0)
         return self.classes_.take(scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(1))

@@ -1,17 +1,19 @@
 """What the boosted regressor, classifier and ranker have in common."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
+import narwhals as nw
 import numpy as np
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags
 
 from boostcore._team import run_with_team
+from boostcore.data.records import cells_of
 from boostcore.data.schema import read_training_table
 from boostcore.data.targets import read_weights
-from boostcore.estimators.base import TreeEstimator
+from boostcore.estimators.base import one_answer
 from boostcore.estimators.boosting_fit import BoostingFit
 from boostcore.estimators.boosting_inputs import (
     Given,
@@ -19,7 +21,9 @@ from boostcore.estimators.boosting_inputs import (
     read_offset,
     training_and_validation,
 )
+from boostcore.estimators.boosting_inspection import BoostedTrees
 from boostcore.estimators.parameters import check_parameters
+from boostcore.model.explanation import Explanation
 from boostcore.model.links import scores_for
 from boostcore.threads import count_threads
 from boostcore.training.dataset import Examples
@@ -42,6 +46,8 @@ ATTRIBUTES = """
         Only with uniform sampling and `subsample` below 1, and not for ranking.
     oob_score_ : float
         The last of `oob_scores_`.
+    estimators_ : ndarray of DecisionTreeRegressor, of shape (n_estimators_, n_scores)
+        Views of the trees. Their values include the learning rate.
     init_ : estimator
         Only if `init` is an estimator.
     feature_importances_ : ndarray of shape (n_features_in_,)
@@ -54,7 +60,7 @@ ATTRIBUTES = """
 
 # As a dataclass, it declares each parameter and its default once for all three constructors.
 @dataclass(kw_only=True, eq=False, repr=False)
-class BaseGradientBoosting(CallbackSupportMixin, TreeEstimator):
+class BaseGradientBoosting(CallbackSupportMixin, BoostedTrees):
     """Subclasses differ in how they read targets and in what they make of the scores."""
 
     n_estimators: int | str = "auto"
@@ -94,6 +100,7 @@ class BaseGradientBoosting(CallbackSupportMixin, TreeEstimator):
         _seed: int = field(init=False)
         n_estimators_: int = field(init=False)
         learning_rate_: float = field(init=False)
+        _init_library: Any = field(init=False)
         init_: Any = field(init=False)
 
     def fit(
@@ -198,10 +205,54 @@ class BaseGradientBoosting(CallbackSupportMixin, TreeEstimator):
     def _init_predictions(self, X: Any) -> Any:
         return self.init_.predict(X)
 
-    @property
-    def feature_importances_(self) -> np.ndarray:
-        gains = self._ensemble.sum_by_feature(self._ensemble.gains)
-        return gains / (gains.sum() or 1)
+    def _scores_of_row(self, row: Any, offset: Any) -> np.ndarray:
+        scores = self._raw_scores(self._read_row(row))
+        if offset is not None or self._has_offset or "init_" in self.__dict__:
+            scores += self._outside_scores(*self._as_one_row(row, offset), 1)
+        return scores
+
+    def _as_one_row(self, row: Any, offset: Any) -> tuple[Any, Any]:
+        """Return a table of the kind that `init_` knows, and the offset of its one row."""
+        if "init_" not in self.__dict__:
+            return None, offset if offset is None else np.atleast_2d(offset)
+        names = self._schema.names or self._schema.numbering
+        cells = cells_of(row, names, self._schema.n_columns)
+        cells = [np.nan if cell is None else cell for cell in cells]
+        if self._init_library is None or self._schema.names is None:
+            return [cells], offset
+        columns = {name: [cell] for name, cell in zip(self._schema.names, cells, strict=True)}
+        return nw.from_dict(columns, backend=self._init_library).to_native(), offset
+
+    def _respond(self, scores: np.ndarray) -> np.ndarray:
+        """Turn scores into what `predict` returns."""
+        raise NotImplementedError
+
+    def predict(self, X: Any, *, offset: Any = None) -> np.ndarray:
+        """Return each row's target, likeliest class, or score to rank by, highest first.
+
+        There is a column for each of several targets, quantiles or labels.
+        """
+        return self._respond(self._scores(X, offset))
+
+    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
+        """Yield what `predict` would return after each round."""
+        return map(self._respond, self._staged_scores(X, offset))
+
+    def predict_one(self, row: Any, *, offset: Any = None) -> Any:
+        return one_answer(self._respond(self._scores_of_row(row, offset)))
+
+    predict_one.__doc__ = BoostedTrees.predict_one.__doc__
+
+    def explain(self, X: Any, *, interactions: bool = False, offset: Any = None) -> Explanation:
+        explanation = super().explain(X, interactions=interactions)
+        if offset is not None or "init_" in self.__dict__:
+            # What the trees start from belongs to each row's base value.
+            base = explanation.base_values.reshape(len(explanation.base_values), -1)
+            given = self._as_one_row(X, offset) if isinstance(X, Mapping) else (X, offset)
+            base += self._outside_scores(*given, len(base))
+        return explanation
+
+    explain.__doc__ = BoostedTrees.explain.__doc__
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -4,8 +4,10 @@ import copy
 import math
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import narwhals as nw
 import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import check_scoring
@@ -20,7 +22,6 @@ from boostcore.estimators.boosting_inputs import Supervision, read_offset, take_
 from boostcore.estimators.boosting_observers import Bar, Callbacks
 from boostcore.estimators.boosting_parameters import resolve_settings
 from boostcore.model.ensemble import Ensemble
-from boostcore.model.joining import join
 from boostcore.training.booster import Boosted, Start
 from boostcore.training.boosting import Observer, boost
 from boostcore.training.dataset import Dataset, Examples
@@ -95,7 +96,7 @@ class BoostingFit:
         estimator = self.estimator
         init = getattr(estimator, "init_", None) if self.continues else self._fit_init(roles)
         if init is not None:
-            self.attributes["init_"] = init
+            self.attributes |= {"init_": init, "_init_library": self._init_library()}
         scores = None
         if self.continues or init is not None or self.attributes["_has_offset"]:
             scores = np.concatenate(list(map(self._first_scores, self.tables, self.parts))).T
@@ -145,6 +146,13 @@ class BoostingFit:
         init = clone(self.estimator.init)
         init.fit(X, y, **weights)
         return init
+
+    def _init_library(self) -> str | None:
+        """The library whose frames `init` was fitted on, or None for arrays."""
+        if self.continues:
+            return self.estimator._init_library
+        frame = nw.from_native(self.tables[0].given.X, pass_through=True)
+        return frame.implementation.value if isinstance(frame, nw.DataFrame) else None
 
     def _first_scores(self, table: Supervision, part: Examples) -> np.ndarray:
         n_rows, n_outputs, given = table.table.n_rows, self.loss.n_outputs, table.given
@@ -210,7 +218,8 @@ class BoostingFit:
             by_round["oob_scores_"] = boosted.out_of_bag_losses
             by_round["oob_improvement_"] = boosted.out_of_bag_improvements
         if self.continues:
-            ensemble = join(old._ensemble, ensemble)
+            base = old._ensemble.base + boosted.base
+            ensemble = replace(old._ensemble.followed_by(ensemble), base=base)
             for name, values in by_round.items():
                 if len(values):
                     # Rounds that were dropped leave no entry, and unmeasured ones NaN.

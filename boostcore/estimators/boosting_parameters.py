@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.metrics import get_scorer_names
 
 from boostcore.data.schema import Schema
+from boostcore.estimators.constraints import read_directions, read_interactions
 from boostcore.estimators.parameters import (
     AUTO,
     BOOLEAN,
@@ -20,7 +21,6 @@ from boostcore.estimators.parameters import (
     integers,
 )
 from boostcore.training import automatic
-from boostcore.training.constraints import read_directions, read_interactions
 from boostcore.training.dataset import Dataset
 from boostcore.training.limits import GrowthLimits, count_features, count_rows
 from boostcore.training.losses.base import Loss
@@ -202,6 +202,7 @@ def _refuse_contradictions(
 
 def _tree_settings(booster: Any, schema: Schema, n_rows: int, n_usable: int) -> TreeSettings:
     per_tree = count_features(booster.max_features_per_tree, n_usable)
+    directions = read_directions(booster.monotonic_cst, schema)
     groups, per_path = read_interactions(booster.interaction_cst, schema)
     return TreeSettings(
         limits=GrowthLimits(
@@ -210,7 +211,7 @@ def _tree_settings(booster: Any, schema: Schema, n_rows: int, n_usable: int) -> 
             min_samples_split=count_rows(booster.min_samples_split, n_rows),
             min_samples_leaf=count_rows(booster.min_samples_leaf, n_rows),
         ),
-        directions=read_directions(booster.monotonic_cst, schema),
+        directions=np.zeros(schema.n_columns, np.int8) if directions is None else directions,
         features_per_tree=per_tree,
         features_per_node=count_features(booster.max_features, per_tree),
         l1=booster.l1_regularization,

@@ -1,6 +1,5 @@
 """Gradient boosting for ranking."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -90,13 +89,8 @@ class GradientBoostingRanker(BaseGradientBoosting):
         relevance = np.concatenate([part.targets[0] for part in parts])
         return parts, Ndcg(relevance, np.concatenate(queries), joined_weights(parts), self.ndcg_at)
 
-    def predict(self, X: Any, *, offset: Any = None) -> np.ndarray:
-        """Return a score for each row. Within a query, higher scores come first."""
-        return self._scores(X, offset)[:, 0]
-
-    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
-        """Yield what `predict` would return after each round."""
-        return (scores[:, 0] for scores in self._staged_scores(X, offset))
+    def _respond(self, scores: np.ndarray) -> np.ndarray:
+        return scores[:, 0]
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, qid: Any = None, offset: Any = None

@@ -19,7 +19,7 @@ from boostcore.estimators.base import TreeEstimator
 from boostcore.estimators.cart_parameters import resolve_settings
 from boostcore.model.ensemble import Ensemble
 from boostcore.model.forest import Forest
-from boostcore.model.structure import leaf_nodes, paths_to
+from boostcore.model.structure import nodes_of_leaves, paths_to
 from boostcore.training.trees import Targets, TrainingSet, TreeSettings
 from boostcore.training.weights import (
     apply_class_weights,
@@ -129,8 +129,7 @@ class CartEstimator(TreeEstimator):
 
     def _leaf_nodes(self, X: Any) -> np.ndarray:
         leaves, ensemble = self._leaves(X), self._ensemble
-        nodes = np.concatenate([leaf_nodes(ensemble, tree) for tree in range(ensemble.n_trees)])
-        return nodes[leaves + (ensemble.tree_starts[:-1] + np.arange(ensemble.n_trees))]
+        return nodes_of_leaves(ensemble, leaves)
 
     def _paths(self, X: Any) -> list[Any]:
         leaves, ensemble = self._leaves(X), self._ensemble

@@ -1,6 +1,5 @@
-"""Reading `monotonic_cst`."""
+"""Reading `monotonic_cst` and `interaction_cst`."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,9 @@ def read_directions(monotonic_cst: Any, schema: Schema) -> np.ndarray | None:
     """Return -1, 0 or 1 for each column as int8, or None if no column is constrained."""
     if monotonic_cst is None:
         return None
-    if isinstance(monotonic_cst, Mapping):
+    if hasattr(monotonic_cst, "items"):
+        # A pandas series names its columns too, and need not have the table's order.
+        monotonic_cst = dict(monotonic_cst.items())
         columns = schema.positions(list(monotonic_cst), "monotonic_cst")
         given = list(monotonic_cst.values())
     else:
@@ -30,3 +31,17 @@ def read_directions(monotonic_cst: Any, schema: Schema) -> np.ndarray | None:
             f"monotonic_cst constrains {schema.label(column)!r}, whose categories have no order."
         )
     return directions if directions.any() else None
+
+
+def read_interactions(interaction_cst: Any, schema: Schema) -> tuple[np.ndarray | None, int]:
+    """Return `TreeSettings.interaction_groups` and `features_per_path`."""
+    if interaction_cst is None:
+        return None, 0
+    if isinstance(interaction_cst, str):
+        return None, {"no_interactions": 1, "pairwise": 2}[interaction_cst]
+    groups = list(interaction_cst)
+    masks = np.zeros((len(groups) + 1, schema.n_columns), np.uint8)
+    for mask, group in zip(masks, groups, strict=False):
+        mask[schema.positions(group, "Each group of interaction_cst")] = 1
+    masks[-1] = ~masks.any(axis=0)
+    return masks, 0

@@ -21,6 +21,12 @@ def leaf_nodes(ensemble: Ensemble, tree: int) -> np.ndarray:
     return np.flatnonzero(_link(ensemble, tree)[0] == LEAF)
 
 
+def nodes_of_leaves(ensemble: Ensemble, leaves: np.ndarray) -> np.ndarray:
+    """Turn leaves counted from the left, with a column per tree, into node numbers."""
+    nodes = np.concatenate([leaf_nodes(ensemble, tree) for tree in range(ensemble.n_trees)])
+    return nodes[leaves + (ensemble.tree_starts[:-1] + np.arange(ensemble.n_trees))]
+
+
 def paths_to(ensemble: Ensemble, tree: int, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the nodes on the path to each of `leaves` in turn, and where each path starts."""
     rights, depths = _link(ensemble, tree)
