@@ -22,10 +22,11 @@ demo: build $(VENV)/group-demo
 test: build $(VENV)/group-test
 	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
 
+# cython-lint looks for pycodestyle on the path.
 lint: $(VENV)/group-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/cython-lint boostcore/*.pyx boostcore/*.pxd
+	PATH="$(BIN):$$PATH" cython-lint boostcore/*.pyx boostcore/*.pxd
 	$(BIN)/mypy
 
 bench: build

@@ -28,8 +28,8 @@ ISAS = os.environ.get("BOOSTCORE_BUILD_ISAS", ",".join(ISA_FLAGS)).split(",")
 # traps changes no value, and lets loops that hold a division or a comparison vectorise.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
 FLAGS += ["-fno-strict-aliasing"]
-# Cython's own error handling in parallel blocks sets this warning off.
-FLAGS += ["-Wno-maybe-uninitialized"]
+# Cython's own error handling sets off the first warning, and inlined vector arguments the second.
+FLAGS += ["-Wno-maybe-uninitialized", "-Wno-psabi"]
 SHARED_FLAGS = ["-fopenmp"]
 if SANITIZE:
     FLAGS += ["-O1", "-g1", "-fno-wrapv"]
