@@ -22,8 +22,8 @@ cdef enum:
     MOST_RANKS = 2 * STEPS_PER_SIGN + 1
     PLANE = MOST_RANKS + 7
 
-cdef double NOISE = float(os.environ.get("X_NOISE", 1))
-cdef double SMOOTH = float(os.environ.get("X_SMOOTH", 10))
+cdef double NOISE = float(os.environ.get("X_NOISE", .5))
+cdef double SMOOTH = float(os.environ.get("X_SMOOTH", 5))
 cdef int MIN_ROWS = int(os.environ.get("X_MINROWS", 2))
 
 
@@ -61,20 +61,20 @@ cdef inline void find_levels(Cumulative bins, int32_t n_bins, Levels* levels) no
 
 cdef inline void shrink(const Search* search, int64_t sum_squares, Levels* levels) noexcept nogil:
     """Estimate each level's effect on the mean gradient, and make its gradient agree with it."""
-    cdef double hessian = search.total.hessian, mean = search.total.gradient / hessian
+    cdef double hessian = max(search.total.hessian, 1), mean = search.total.gradient / hessian
     cdef double per_row = hessian / search.total.count
     cdef double noise = max(sum_squares / hessian - mean * mean * per_row, 0.0)
     cdef double excess, weight, share, spread = 0, expected = 0
     cdef double* gradients = levels.gradients
     cdef const double* hessians = levels.hessians
-    cdef int32_t i, count = levels.count
+    cdef int32_t i, count = levels.count, least_rows = min(<int64_t>MIN_ROWS, search.min_count)
     cdef double smoothing = SMOOTH * per_row
     for i in range(count):
-        excess = gradients[i] - mean * hessians[i] if levels.rows[i] >= MIN_ROWS else 0
+        excess = gradients[i] - mean * hessians[i] if levels.rows[i] >= least_rows else 0
         gradients[i] = excess
         weight = 1 / (hessians[i] + smoothing)
         spread += excess * excess * weight
-        expected += hessians[i] * weight if levels.rows[i] >= MIN_ROWS else 0
+        expected += hessians[i] * weight if levels.rows[i] >= least_rows else 0
     # Two levels leave no choice, and so no room for luck.
     share = 1 - NOISE * noise * max(expected - 2, 0.0) / (spread + 1e-30)
     share = max(share, min(0.5 * sqrt(noise / (spread + 1e-30)), 1.0))

@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+from boostcore._shap_plan import ShapPlan
 from boostcore.model.predictor import Predictor
 from tests.interrupting import seconds_to_interrupt
 from tests.random_trees import (
@@ -69,7 +70,9 @@ def brute_force(ensemble, X, columns):
 
 
 def check(ensemble, X, columns=None):
-    model = Predictor(ensemble, columns)
+    model = Predictor(ensemble)
+    if columns is not None:
+        model._shap_plan = ShapPlan(model.trees, columns.astype(np.int32))
     values, pairs, base = brute_force(
         ensemble, X, range(X.shape[1]) if columns is None else columns
     )

@@ -43,6 +43,14 @@ class BinnedColumn(NamedTuple):
     common: int
     rows: np.ndarray | None = None
 
+    def spread(self, n_rows: int) -> np.ndarray:
+        """Return the bins of all rows."""
+        if self.rows is None:
+            return self.codes
+        codes = np.full(n_rows, self.common, self.codes.dtype)
+        codes[self.rows] = self.codes
+        return codes
+
     def varies(self, n_rows: int) -> bool:
         """Whether the first `n_rows` rows lie in more than one bin."""
         n_stored = n_rows if self.rows is None else int(np.searchsorted(self.rows, n_rows))
@@ -58,6 +66,15 @@ class BinnedTable:
     columns: list[BinnedColumn]
     n_rows: int
     n_training_rows: int
+
+    def dense_codes(self, feature: int) -> np.ndarray:
+        """Return a feature's bin for every row."""
+        return self.columns[feature].spread(self.n_rows)
+
+    def beside(self, other: "BinnedTable") -> "BinnedTable":
+        """Append the features of a table with the same rows."""
+        bins = Bins(self.bins.edges + other.bins.edges, self.bins.counts + other.bins.counts)
+        return BinnedTable(bins, self.columns + other.columns, self.n_rows, self.n_training_rows)
 
     def usable_features(self) -> np.ndarray:
         """Return a mask of the features that are not constant in the training rows."""
@@ -202,6 +219,4 @@ def _bin_sparse(
 def _store_sparse(column: BinnedColumn, n_rows: int) -> BinnedColumn:
     if len(column.codes) <= _SPARSE_SHARE * n_rows:
         return column
-    codes = np.full(n_rows, column.common, column.codes.dtype)
-    codes[column.rows] = column.codes
-    return BinnedColumn(codes, column.common)
+    return BinnedColumn(column.spread(n_rows), column.common)

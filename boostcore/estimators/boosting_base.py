@@ -34,8 +34,13 @@ ATTRIBUTES = """
     ----------
     n_estimators_ : int
         The number of rounds in the model.
-    learning_rate_ : float
-        The learning rate that was used.
+    learning_rate_, l2_regularization_ : float
+    min_samples_leaf_, max_features_ : int
+        The values that were used.
+    max_leaf_nodes_ : ndarray of shape (n_estimators_,)
+        The limit on leaves in each round, or 0 where there was none.
+    level_statistics_ : list of str
+        The names of the features derived from categorical columns.
     train_score_ : ndarray of shape (n_estimators_,)
         The mean loss on the training rows after each round.
     validation_score_ : ndarray
@@ -65,28 +70,29 @@ class BaseGradientBoosting(CallbackSupportMixin, BoostedTrees):
 
     n_estimators: int | str = "auto"
     learning_rate: float | str = "auto"
-    max_leaf_nodes: int | None = 31
+    max_leaf_nodes: int | str | None = "auto"
     max_depth: int | None = None
     min_samples_split: float = 2
-    min_samples_leaf: float = 20
+    min_samples_leaf: float | str = "auto"
     min_weight_fraction_leaf: float = 0.0
     min_hessian_leaf: float = 0.0
     min_impurity_decrease: float = 0.0
     ccp_alpha: float = 0.0
     l1_regularization: float = 0.0
-    l2_regularization: float = 0.0
+    l2_regularization: float | str = "auto"
     max_bins: int = 255
     subsample: float = 1.0
     sampling: str = "uniform"
-    max_features: float | str | None = None
+    max_features: float | str | None = "auto"
     max_features_per_tree: float | str | None = None
     categorical_features: Any = "from_dtype"
+    level_statistics: bool | str = "auto"
     monotonic_cst: Any = None
     interaction_cst: Any = None
     init: Any = None
     warm_start: bool = False
     n_iter_no_change: int | None = None
-    validation_fraction: float = 0.1
+    validation_fraction: float | str = "auto"
     cv: Any = None
     scoring: Any = "loss"
     tol: float = 0.0

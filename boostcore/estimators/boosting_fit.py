@@ -5,6 +5,7 @@ import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
@@ -20,14 +21,17 @@ from boostcore.data.schema import Schema
 from boostcore.estimators.base import draw_seed
 from boostcore.estimators.boosting_inputs import Supervision, read_offset, take_rows
 from boostcore.estimators.boosting_observers import Bar, Callbacks
-from boostcore.estimators.boosting_parameters import resolve_settings
+from boostcore.estimators.boosting_settings import resolve_recipe, resolve_settings
 from boostcore.model.ensemble import Ensemble
 from boostcore.training.booster import Boosted, Start
 from boostcore.training.boosting import Observer, boost
+from boostcore.training.copies import find_copies
 from boostcore.training.dataset import Dataset, Examples
 from boostcore.training.losses.base import Loss
 from boostcore.training.progress import Progress
-from boostcore.training.stopping import hold_out
+from boostcore.training.settings import BoostingSettings
+from boostcore.training.statistics import StatisticsPlan, class_indicators
+from boostcore.training.stopping import hold_out, hold_out_rows
 
 if TYPE_CHECKING:
     from boostcore.estimators.boosting_base import BaseGradientBoosting
@@ -66,10 +70,7 @@ class BoostingFit:
         """Return the model and the fitted attributes."""
         estimator = self.estimator
         data = Dataset.prepare(self.parts, self.schema.n_levels, estimator.max_bins, team)
-        settings = resolve_settings(
-            estimator, self.schema, data, self.loss, self.attributes["_seed"]
-        )
-        self.attributes["learning_rate_"] = settings.learning_rate
+        data, settings = self._settle(data)
         total = None if estimator.n_estimators == "auto" else settings.n_rounds
         callbacks = self._callbacks(total)
         with Progress(type(estimator).__name__, total, estimator.verbose) as progress:
@@ -79,17 +80,42 @@ class BoostingFit:
             callbacks.finish(boosted)
         return self._outcome(boosted)
 
-    def hold_out(self, share: float) -> np.ndarray:
+    def _settle(self, data: Dataset) -> tuple[Dataset, BoostingSettings]:
+        """Make the automatic choices, and record them."""
+        seed, self._table = self.attributes["_seed"], data.table
+        recipe = resolve_recipe(self.estimator, data, self.loss)
+        if recipe.level_statistics and (self.schema.n_levels > 0).any():
+            targets, classes = data.targets, self.loss.strata(data.targets)
+            if classes is not None:
+                targets = class_indicators(classes, data.table.n_training_rows)
+            data = replace(data, plan=StatisticsPlan.choose(data.table, targets, self._units, seed))
+        settings = resolve_settings(self.estimator, recipe, self.schema, data, self.loss, seed)
+        self.attributes |= {
+            "learning_rate_": settings.learning_rate,
+            "l2_regularization_": settings.tree.l2,
+            "min_samples_leaf_": settings.tree.limits.min_samples_leaf,
+            "max_features_": settings.tree.features_per_node,
+        }
+        return data, settings
+
+    @cached_property
+    def _units(self) -> np.ndarray | None:
+        """Number the training rows so that those that must stay together are equal, if any must."""
         part, groups = self.parts[0], self.tables[0].given.groups
+        if groups is None:
+            return find_copies(self._table, part.targets)
+        return renumber(part.select(read_groups(groups, part.rows.table.n_rows, "groups")))
+
+    def hold_out(self, share: float, fold: int) -> np.ndarray:
         if self.estimator.cv is not None:
             return self._split()
-        seed = self.attributes["_seed"]
-        if groups is None:
-            held_out = hold_out(part.rows.n_rows, share, self.loss.strata(part.targets), seed)
+        part, units, seed = self.parts[0], self._units, self.attributes["_seed"]
+        if self.tables[0].given.groups is None:
+            held_out = hold_out_rows(part, self.loss.strata(part.targets), units, share, seed, fold)
         else:
-            groups = renumber(part.select(read_groups(groups, part.rows.table.n_rows, "groups")))
-            n_groups = groups.max() + 1
-            held_out = hold_out(n_groups, max(share, 1 / n_groups), None, seed)[groups]
+            assert units is not None
+            n_groups = units.max() + 1
+            held_out = hold_out(n_groups, max(share, 1 / n_groups), None, seed, fold)[units]
         return held_out * np.uint8(HELD_OUT)
 
     def start(self, roles: np.ndarray | None) -> Start:
@@ -208,9 +234,13 @@ class BoostingFit:
         return Callbacks(estimator, context, [table.given for table in self.tables], describe)
 
     def _outcome(self, boosted: Boosted) -> tuple[Ensemble, dict[str, Any]]:
-        old = self.estimator
-        ensemble = Ensemble.from_trees(boosted.trees, boosted.base, self.schema.n_levels)
+        old, statistics = self.estimator, boosted.statistics
+        n_derived = statistics.n_features if statistics else 0
+        n_levels = np.pad(self.schema.n_levels, (0, n_derived), constant_values=-1)
+        ensemble = Ensemble.from_trees(boosted.trees, boosted.base, n_levels)
+        ensemble = replace(ensemble, statistics=statistics)
         by_round = {
+            "max_leaf_nodes_": boosted.leaf_limits(),
             "train_score_": boosted.training_losses,
             "validation_score_": boosted.held_out_losses,
         }
@@ -226,6 +256,9 @@ class BoostingFit:
                     earlier = np.append(getattr(old, name, ()), np.full(old.n_estimators_, np.nan))
                     by_round[name] = np.append(earlier[: old.n_estimators_], values)
         results: dict[str, Any] = {"n_estimators_": len(by_round["train_score_"]), **by_round}
+        results["max_leaf_nodes_"] = by_round["max_leaf_nodes_"].astype(np.intp)
+        statistics = ensemble.statistics
+        results["level_statistics_"] = statistics.labels(self.schema.label) if statistics else []
         if "oob_scores_" in by_round:
             results["oob_score_"] = float(by_round["oob_scores_"][-1])
         return ensemble, self.attributes | results

@@ -1,12 +1,8 @@
-"""The boosters' own parameters, and how all their parameters become settings."""
-
-from typing import Any
+"""The boosters' own parameters."""
 
 import numpy as np
 from sklearn.metrics import get_scorer_names
 
-from boostcore.data.schema import Schema
-from boostcore.estimators.constraints import read_directions, read_interactions
 from boostcore.estimators.parameters import (
     AUTO,
     BOOLEAN,
@@ -20,11 +16,6 @@ from boostcore.estimators.parameters import (
     floats,
     integers,
 )
-from boostcore.training import automatic
-from boostcore.training.dataset import Dataset
-from boostcore.training.limits import GrowthLimits, count_features, count_rows
-from boostcore.training.losses.base import Loss
-from boostcore.training.settings import BoostingSettings, Stopping, TreeSettings
 
 _CALLABLE = Values("callable", callable)
 _SCORER_NAME = Values("a scorer's name", choices(*get_scorer_names()).contains)
@@ -38,6 +29,11 @@ _OWN_LOSS = (
     "scores and without sample weights. It may add each row's loss as a third array."
 )
 
+
+def _or_auto(name: str, text: str) -> Parameter:
+    return Parameter(SHARED[name].values | AUTO, f"{SHARED[name].text} {text}")
+
+
 BOOSTING = {
     "n_estimators": Parameter(
         integers(1) | AUTO,
@@ -47,6 +43,23 @@ BOOSTING = {
     "learning_rate": Parameter(
         floats(0, ends="()") | AUTO, "The share of each tree's step that is taken."
     ),
+    "max_leaf_nodes": _or_auto(
+        "max_leaf_nodes",
+        'With `n_estimators="auto"`, "auto" starts with small trees and moves on to larger ones '
+        "while that helps; else it is 31.",
+    ),
+    "min_samples_leaf": _or_auto(
+        "min_samples_leaf",
+        '"auto" is 5 with `n_estimators="auto"` and else 20, or fewer in a tiny table.',
+    ),
+    "max_features": _or_auto(
+        "max_features", '"auto" draws some with `n_estimators="auto"`, and else takes all.'
+    ),
+    "level_statistics": Parameter(
+        BOOLEAN | AUTO,
+        "Whether trees may also split on the mean target and the size of a categorical column's "
+        'levels, and of pairs of levels. "auto" is True with `n_estimators="auto"`.',
+    ),
     "min_hessian_leaf": Parameter(
         floats(0), "The least hessian in a leaf, in which a row of median weight counts once."
     ),
@@ -54,7 +67,7 @@ BOOSTING = {
         floats(0), "Taken off the size of each leaf's gradient, down to 0."
     ),
     "l2_regularization": Parameter(
-        floats(0), "Added to each leaf's hessian, in which a row of median weight counts once."
+        floats(0) | AUTO, "Added to each leaf's hessian, in which a row of median weight counts once."
     ),
     "max_bins": Parameter(
         integers(2, 65_535), "The most bins for a numeric column. Missing values get one more."
@@ -109,7 +122,7 @@ BOOSTING = {
         "With None, a given `n_estimators` is trained in full on all rows.",
     ),
     "validation_fraction": Parameter(
-        floats(0, 1, "()"), "The share of the rows held out for stopping, if there is no `X_val`."
+        floats(0, 1, "()") | AUTO, "The share of the rows held out for stopping, if there is no `X_val`."
     ),
     "tol": Parameter(
         floats(0), "The held-out loss must fall by more than this to count as better."
@@ -143,83 +156,3 @@ CLASSIFIER = BOOSTING | {
 RANKER = BOOSTING | {
     "ndcg_at": Parameter(integers(1), "The number of ranks from the top that NDCG counts."),
 }
-
-
-def resolve_settings(
-    booster: Any, schema: Schema, data: Dataset, loss: Loss, seed: int
-) -> BoostingSettings:
-    """Turn a booster's checked parameters into the settings for one table."""
-    n_rows = data.table.n_training_rows
-    has_validation = data.table.n_rows > n_rows
-    given_rounds = None if booster.n_estimators == "auto" else int(booster.n_estimators)
-    rate = _learning_rate(booster, n_rows, given_rounds)
-    n_rounds, patience = given_rounds, booster.n_iter_no_change
-    if n_rounds is None:
-        n_rounds = automatic.ROUNDS_WITHOUT_HOLD_OUT
-        has_split = has_validation or booster.cv is not None
-        if patience or has_split or n_rows >= automatic.LEAST_ROWS_TO_HOLD_OUT:
-            n_rounds, patience = automatic.MOST_ROUNDS, patience or automatic.patience(rate)
-    elif booster._continues():
-        n_rounds -= booster.n_estimators_
-    stopping = None
-    if patience:
-        stopping = Stopping(patience, booster.tol, booster.validation_fraction, not given_rounds)
-    _refuse_contradictions(booster, n_rounds, has_validation, stopping)
-    tree = _tree_settings(booster, schema, n_rows, max(int(data.usable.sum()), 1))
-    if tree.directions.any() and loss.link == "logit" and loss.n_outputs > 1:
-        raise ValueError("monotonic_cst needs two classes: with more, no probability is monotone.")
-    return BoostingSettings(
-        n_rounds, rate, booster.subsample, tree, stopping, seed, booster.sampling == "gradient"
-    )
-
-
-def _learning_rate(booster: Any, n_rows: int, given_rounds: int | None) -> float:
-    if booster.learning_rate != "auto":
-        return float(booster.learning_rate)
-    if booster._continues():
-        return booster.learning_rate_
-    if booster.warm_start and given_rounds:
-        # More rounds are to follow, so their number so far says nothing.
-        given_rounds = automatic.ROUNDS_WITHOUT_HOLD_OUT
-    return automatic.learning_rate(n_rows, given_rounds)
-
-
-def _refuse_contradictions(
-    booster: Any, n_rounds: int, has_validation: bool, stopping: Stopping | None
-) -> None:
-    if n_rounds < 0:
-        raise ValueError(
-            f"With warm_start, n_estimators={booster.n_estimators} counts all rounds, and cannot "
-            f"be below the {booster.n_estimators_} that are fitted."
-        )
-    if booster.cv is not None and has_validation:
-        raise ValueError("cv and X_val both choose the validation rows. Use one.")
-    if booster.cv is not None and stopping is None:
-        raise ValueError('cv is for early stopping: set n_iter_no_change, or n_estimators="auto".')
-    if booster.sampling == "gradient" and booster.subsample == 1:
-        raise ValueError('sampling="gradient" needs a subsample below 1.')
-
-
-def _tree_settings(booster: Any, schema: Schema, n_rows: int, n_usable: int) -> TreeSettings:
-    per_tree = count_features(booster.max_features_per_tree, n_usable)
-    directions = read_directions(booster.monotonic_cst, schema)
-    groups, per_path = read_interactions(booster.interaction_cst, schema)
-    return TreeSettings(
-        limits=GrowthLimits(
-            max_leaf_nodes=booster.max_leaf_nodes and min(booster.max_leaf_nodes, n_rows + 1),
-            max_depth=booster.max_depth and min(booster.max_depth, n_rows),
-            min_samples_split=count_rows(booster.min_samples_split, n_rows),
-            min_samples_leaf=count_rows(booster.min_samples_leaf, n_rows),
-        ),
-        directions=np.zeros(schema.n_columns, np.int8) if directions is None else directions,
-        features_per_tree=per_tree,
-        features_per_node=count_features(booster.max_features, per_tree),
-        l1=booster.l1_regularization,
-        l2=booster.l2_regularization,
-        min_hessian=booster.min_hessian_leaf,
-        min_weight_share=booster.min_weight_fraction_leaf,
-        min_decrease=booster.min_impurity_decrease,
-        ccp_alpha=booster.ccp_alpha,
-        interaction_groups=groups,
-        features_per_path=per_path,
-    )

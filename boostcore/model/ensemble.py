@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from boostcore._tree import CATEGORICAL_FLAG, FEATURE_BITS, SPLIT_DTYPE
+from boostcore.model.statistics import LevelStatistics
 
 
 class Tree(NamedTuple):
@@ -52,6 +53,8 @@ class Ensemble:
         The leaf's row of `values`. Leaves may share one.
     leaf_counts, leaf_weights : arrays of any numeric type, one per leaf
         The number and the total weight of the training rows that reached the leaf.
+    statistics : LevelStatistics or None
+        Gives the last features, if the table's columns are not all of them.
     """
 
     n_levels: np.ndarray
@@ -65,6 +68,7 @@ class Ensemble:
     leaf_values: np.ndarray
     leaf_counts: np.ndarray
     leaf_weights: np.ndarray
+    statistics: LevelStatistics | None = None
 
     @classmethod
     def from_trees(cls, trees: Sequence[Tree], base: np.ndarray, n_levels: np.ndarray) -> Self:
@@ -129,6 +133,20 @@ class Ensemble:
         """The feature of each split."""
         return self.splits["feature_and_flags"] & FEATURE_BITS
 
+    @property
+    def n_columns(self) -> int:
+        """The number of the table's own columns."""
+        return len(self.n_levels) - (self.statistics.n_features if self.statistics else 0)
+
+    @property
+    def players(self) -> np.ndarray:
+        """Who is credited with each feature: a column or, numbered after those, a pair of them."""
+        if self.statistics is None:
+            return np.arange(self.n_columns)
+        return self.statistics.players(self.n_columns)
+
     def sum_by_feature(self, per_split: np.ndarray) -> np.ndarray:
-        """Add up a quantity, such as `gains`, over each feature's splits."""
-        return np.bincount(self.features, per_split, len(self.n_levels)).astype(np.float64)
+        """Add up a quantity, such as `gains`, over the splits on each of the table's columns."""
+        players = self.players
+        sums = np.bincount(players[self.features], per_split, players.max() + 1).astype(np.float64)
+        return self.statistics.credit_columns(sums, 0) if self.statistics else sums

@@ -33,17 +33,13 @@ class Predictor:
 
     What is prepared on first use never changes afterwards, so threads that race to prepare it
     only repeat each other's work.
-
-    `columns` gives for each feature the user's column that is credited with it in explanations.
-    By default they are the same.
     """
 
-    def __init__(self, ensemble: Ensemble, columns: np.ndarray | None = None) -> None:
+    def __init__(self, ensemble: Ensemble) -> None:
         self.ensemble = ensemble
-        self.columns = columns
 
-    def __reduce__(self) -> tuple[type, tuple[Ensemble, np.ndarray | None]]:
-        return type(self), (self.ensemble, self.columns)
+    def __reduce__(self) -> tuple[type, tuple[Ensemble]]:
+        return type(self), (self.ensemble,)
 
     @cached_property
     def trees(self) -> StoredTrees:
@@ -61,13 +57,12 @@ class Predictor:
 
     @cached_property
     def _shap_plan(self) -> ShapPlan:
-        players = np.arange(self.trees.n_features) if self.columns is None else self.columns
-        return ShapPlan(self.trees, players.astype(np.int32))
+        return ShapPlan(self.trees, self.ensemble.players.astype(np.int32))
 
     def scores(self, table: Table, n_jobs: int | None) -> np.ndarray:
         """Return the raw scores, one column per output."""
         if table.n_rows == 1 and isinstance(table.values, (np.ndarray, tuple)):
-            return score_row(self.trees, table.values)
+            return score_row(self.trees, self._features(table).values)
         return self._route(table, np.empty((table.n_rows, self.trees.n_outputs)), n_jobs)
 
     def leaves(self, table: Table, n_jobs: int | None) -> np.ndarray:
@@ -78,7 +73,7 @@ class Predictor:
         self, table: Table, trees_per_stage: int, n_jobs: int | None
     ) -> Iterator[np.ndarray]:
         """Yield the raw scores after each further `trees_per_stage` trees."""
-        trees, rows = self.trees, Rows(table.values, table.n_rows)
+        trees, rows = self.trees, Rows(self._features(table).values, table.n_rows)
         scores = np.empty((table.n_rows, trees.n_outputs))
         steps = table.n_rows * trees.steps_per_row * trees_per_stage / max(trees.n_trees, 1)
         for first in range(0, trees.n_trees, trees_per_stage):
@@ -89,14 +84,27 @@ class Predictor:
         self, table: Table, interactions: bool, n_jobs: int | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return SHAP values by row, column (twice for pairs) and output, and their base."""
-        plan, rows = self._shap_plan, Rows(table.values, table.n_rows)
+        plan, rows = self._shap_plan, Rows(self._features(table).values, table.n_rows)
         columns = [plan.n_players] * (2 if interactions else 1)
         values = np.zeros((table.n_rows, *columns, self.trees.n_outputs))
         steps = table.n_rows * len(self.ensemble.splits) if table.n_rows > 1 else 0
         run_job(Shap(self.trees, rows, values, plan), steps, n_jobs)
+        if self.ensemble.statistics:
+            for axis in range(1, values.ndim - 1):
+                values = self.ensemble.statistics.credit_columns(values, axis)
         return values, plan.expected_scores
 
+    def _features(self, table: Table) -> Table:
+        return self.ensemble.statistics.extend(table) if self.ensemble.statistics else table
+
     def _route(self, table: Table, result: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        start, statistics = 0, self.ensemble.statistics
+        for block in statistics.extend_in_blocks(table) if statistics else (table,):
+            self._route_block(block, result[start : start + block.n_rows], n_jobs)
+            start += block.n_rows
+        return result
+
+    def _route_block(self, table: Table, result: np.ndarray, n_jobs: int | None) -> None:
         trees, rows = self.trees, Rows(table.values, table.n_rows)
         steps = table.n_rows * trees.steps_per_row
         # The sieve visits every split of the crowns, however few the rows are.
@@ -107,4 +115,3 @@ class Predictor:
             run_job(Sieve(trees, rows, result, crowns), steps, n_jobs)
         else:
             run_job(Walk(trees, rows, result, range(trees.n_trees), crowns), steps, n_jobs)
-        return result

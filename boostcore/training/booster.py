@@ -8,6 +8,7 @@ import numpy as np
 from boostcore._sampling import derive_key
 from boostcore._team import Team
 from boostcore.model.ensemble import Tree
+from boostcore.model.statistics import LevelStatistics
 from boostcore.training.bags import EvenBags, GradientBags
 from boostcore.training.dataset import Dataset
 from boostcore.training.losses.base import Loss
@@ -41,8 +42,15 @@ class Boosted:
     trees: list[Tree]
     training_losses: np.ndarray
     held_out_losses: np.ndarray
+    sizes: dict[int, int | None]
+    statistics: LevelStatistics | None
     out_of_bag_losses: np.ndarray = field(default_factory=lambda: np.empty(0))
     out_of_bag_improvements: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    def leaf_limits(self) -> np.ndarray:
+        """Return each round's limit on leaves, with 0 for none."""
+        lengths = np.diff([*self.sizes, len(self.training_losses)])
+        return np.repeat([most or 0 for most in self.sizes.values()], lengths)
 
 
 class Booster:
@@ -65,6 +73,7 @@ class Booster:
         self.training_losses: list[float] = []
         self.held_out_losses: list[float] = []
         self.ratings: list[float] = []
+        self._sizes: dict[int, int | None] = {}
         self._out_of_bag: list[tuple[float, float]] = []
         rows = RowState.allocate(data.targets, data.weights, roles, loss.n_outputs)
         if start.scores is not None:
@@ -89,6 +98,11 @@ class Booster:
         self._maker = TreeMaker(data, self.loss, settings, *weighing, team)
         self._totals = self.loss.evaluate(team)
         self.initial_held_out_loss = self._totals.held_out / (rows.held_out_weight or 1)
+
+    def limit_leaves(self, most: int | None) -> None:
+        """Set the size of the trees from the next round on."""
+        self._sizes[len(self.training_losses)] = most
+        self._maker.limit_leaves(most)
 
     def add_round(self) -> None:
         """Grow one tree per output."""
@@ -132,5 +146,7 @@ class Booster:
             self.trees[: n_rounds * self.loss.n_outputs],
             np.array(self.training_losses[:n_rounds]) * unit,
             np.array(self.ratings) if self.ratings else np.array(self.held_out_losses) * unit,
+            {start: most for start, most in self._sizes.items() if start < n_rounds},
+            self.data.statistics,
             *(np.reshape(self._out_of_bag[:n_rounds], (-1, 2)).T * unit),
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import Protocol
 
 import numpy as np
@@ -12,7 +13,7 @@ from boostcore.training import automatic
 from boostcore.training.booster import Boosted, Booster, Start
 from boostcore.training.dataset import Dataset
 from boostcore.training.losses.base import Loss
-from boostcore.training.settings import BoostingSettings
+from boostcore.training.settings import BoostingSettings, Stopping
 from boostcore.training.stopping import BestRound
 
 
@@ -31,8 +32,8 @@ class Guide(Protocol):
     @property
     def observers(self) -> Sequence[Observer]: ...
 
-    def hold_out(self, share: float) -> np.ndarray:
-        """Return each training row's role."""
+    def hold_out(self, share: float, fold: int) -> np.ndarray:
+        """Return each training row's role. Different folds hold out different rows."""
 
     def start(self, roles: np.ndarray | None) -> Start:
         """Return a start that has learned nothing from the held-out rows."""
@@ -42,52 +43,80 @@ def boost(
     data: Dataset, loss: Loss, settings: BoostingSettings, team: Team, guide: Guide
 ) -> Boosted:
     def new_booster(roles: np.ndarray | None, settings: BoostingSettings) -> Booster:
-        return Booster(data, roles, loss, settings, team, guide.start(roles))
+        extended = data.with_statistics(roles, team)
+        return Booster(extended, roles, loss, settings, team, guide.start(roles))
 
     table, stopping = data.table, settings.stopping
     if table.n_rows > table.n_training_rows:
         roles = (np.arange(table.n_rows) >= table.n_training_rows) * np.uint8(HELD_OUT)
-        return run(new_booster(roles, settings), guide.observers)[0]
+        return run([new_booster(roles, settings)], guide.observers)[0]
     if stopping is None:
-        return run(new_booster(None, settings), guide.observers)[0]
+        return run([new_booster(None, settings)], guide.observers)[0]
+    folds = _hold_outs(guide, stopping)
+    if not folds:
+        plain = replace(settings, n_rounds=automatic.ROUNDS_WITHOUT_HOLD_OUT, stopping=None)
+        return run([new_booster(None, plain)], guide.observers)[0]
 
-    roles = guide.hold_out(stopping.held_out_share)
-    n_rounds, held_out_losses = automatic.ROUNDS_WITHOUT_HOLD_OUT, np.empty(0)
-    shift: np.ndarray | float = 0.0
-    if (roles == HELD_OUT).any():
-        booster = new_booster(roles, settings)
-        trial, was_ended = run(booster, guide.observers)
-        if was_ended or not stopping.refit:
-            return trial
-        share = np.count_nonzero(roles) / len(roles)
-        n_rounds = automatic.rounds_for_all_rows(len(trial.training_losses), share)
-        held_out_losses, shift = trial.held_out_losses, booster.loss.held_out_shift()
-        del booster
-    elif not stopping.refit:
+    boosters = [new_booster(roles, settings) for roles in folds]
+    trial, was_ended = run(boosters, guide.observers)
+    if was_ended or not stopping.refit:
+        return trial
+    shift = np.mean([booster.loss.held_out_shift() for booster in boosters], axis=0)
+    del boosters
+    stretch = automatic.stretch_for_all_rows(np.count_nonzero(folds[0]) / table.n_rows)
+    settings = replace(
+        settings,
+        n_rounds=round(stretch * len(trial.training_losses)),
+        stopping=None,
+        sizes={round(stretch * start): leaves for start, leaves in trial.sizes.items()},
+        later_sizes=(),
+    )
+    refitted, _ = run([new_booster(None, settings)], guide.observers)
+    return replace(refitted, base=refitted.base + shift, held_out_losses=trial.held_out_losses)
+
+
+def _hold_outs(guide: Guide, stopping: Stopping) -> list[np.ndarray]:
+    folds = [guide.hold_out(stopping.held_out_share, fold) for fold in range(stopping.n_folds)]
+    usable = [roles for roles in folds if (roles == HELD_OUT).any()]
+    if not (usable or stopping.refit):
         raise ValueError(
-            f"validation_fraction={stopping.held_out_share} holds out none of the {table.n_rows} "
+            f"validation_fraction={stopping.held_out_share} holds out none of the {len(folds[0])} "
             "rows, so n_iter_no_change has nothing to go by. Raise it, or pass X_val and y_val."
         )
-    settings = replace(settings, n_rounds=n_rounds, stopping=None)
-    refitted, _ = run(new_booster(None, settings), guide.observers)
-    return replace(refitted, base=refitted.base + shift, held_out_losses=held_out_losses)
+    return usable
 
 
-def run(booster: Booster, observers: Sequence[Observer]) -> tuple[Boosted, bool]:
-    """Boost to the last round or past the best. Also tell whether an observer ended the fit."""
-    stopping, is_rated = booster.settings.stopping, booster.start.judge is not None
-    best = stopping and BestRound(stopping, 1.0 if is_rated else booster.loss.loss_unit)
+def run(boosters: Sequence[Booster], observers: Sequence[Observer]) -> tuple[Boosted, bool]:
+    """Boost to the last round or past the best. Also tell whether an observer ended the fit.
+
+    Several boosters go in step and are judged by their mean. The first one's model is returned.
+    """
+    first, settings = boosters[0], boosters[0].settings
+    is_rated = first.start.judge is not None
+    best = settings.stopping and BestRound(settings.stopping, 1 if is_rated else first.loss.loss_unit)
+    sizes, later_sizes = dict(settings.sizes), list(settings.later_sizes)
+    initial, losses = fmean(booster.initial_held_out_loss for booster in boosters), []
     is_ended = is_past = False
-    for _ in range(booster.settings.n_rounds):
+    for number in range(settings.n_rounds):
         for observer in observers:
-            observer.before_round(booster)
-        booster.add_round()
+            observer.before_round(first)
+        for booster in boosters:
+            if number in sizes:
+                booster.limit_leaves(sizes[number])
+            booster.add_round()
         for observer in observers:
-            is_ended |= observer.after_round(booster)
+            is_ended |= observer.after_round(first)
         if best is not None:
-            is_past = best.is_past(
-                -booster.ratings[-1] if is_rated else booster.held_out_losses[-1]
-            )
+            losses.append(fmean(booster.held_out_losses[-1] for booster in boosters))
+            is_past = best.is_past(-first.ratings[-1] if is_rated else losses[-1])
+            if later_sizes and (
+                is_past or automatic.has_outgrown(losses, initial, max(sizes), settings.learning_rate)
+            ):
+                sizes[number + 1], is_past = later_sizes.pop(0), False
+                best.renew_patience()
         if is_ended or is_past:
             break
-    return booster.result(None if best is None else max(best.count, 1)), is_ended
+    result = first.result(None if best is None else max(best.count, 1))
+    if losses and not is_rated:
+        result = replace(result, held_out_losses=np.array(losses) * first.loss.loss_unit)
+    return result, is_ended

@@ -1,6 +1,6 @@
 """The rows that a booster learns from, binned once however often they are boosted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,8 @@ from boostcore._team import Team
 from boostcore.data.bands import arrange_bands
 from boostcore.data.binning import BinnedTable, Selection, bin_table
 from boostcore.data.table import Table
+from boostcore.model.statistics import LevelStatistics
+from boostcore.training.statistics import StatisticsPlan
 from boostcore.training.weights import relative_weights, weighted_rows
 
 MOST_ROWS = 2**31 - 1
@@ -55,6 +57,8 @@ class Dataset:
     usable: np.ndarray
     targets: np.ndarray
     weights: np.ndarray | None
+    plan: StatisticsPlan | None = None
+    statistics: LevelStatistics | None = None
 
     @classmethod
     def prepare(
@@ -65,3 +69,13 @@ class Dataset:
         layout = Layout(table, arrange_bands(table, usable, team))
         targets = parts[0].targets if len(parts) == 1 else np.hstack([p.targets for p in parts])
         return cls(table, layout, usable, targets, joined_weights(parts))
+
+    def with_statistics(self, roles: np.ndarray | None, team: Team) -> Self:
+        """Add the features of `plan`, if there is one, as the training rows among `roles` give them."""
+        if self.plan is None:
+            return self
+        statistics, derived = self.plan.compute(self.table, self.weights, roles, team)
+        table = self.table.beside(derived)
+        usable = np.concatenate([self.usable, derived.usable_features()])
+        layout = Layout(table, arrange_bands(table, usable, team))
+        return replace(self, table=table, layout=layout, usable=usable, statistics=statistics)

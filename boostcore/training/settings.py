@@ -1,6 +1,7 @@
 """The settings of a boosted fit, checked and with every automatic choice made."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -38,17 +39,23 @@ class Stopping:
     """End a fit after `patience` rounds without the held-out loss falling by over `tolerance`.
 
     `held_out_share` of the rows are held out unless there is validation data. With `refit`, the
-    model is then fitted again on all rows.
+    model is then fitted again on all rows. That allows `n_folds` hold-outs to be followed at once.
     """
 
     patience: int
     tolerance: float
     held_out_share: float
     refit: bool
+    n_folds: int = 1
 
 
 @dataclass(frozen=True)
 class BoostingSettings:
+    """From each round in `sizes` on, trees have at most that many leaves.
+
+    Early stopping moves on to each of `later_sizes` before it stops.
+    """
+
     n_rounds: int
     learning_rate: float
     subsample: float
@@ -56,3 +63,5 @@ class BoostingSettings:
     stopping: Stopping | None
     seed: int
     sample_by_gradient: bool = False
+    sizes: Mapping[int, int | None] = field(default_factory=dict)
+    later_sizes: tuple[int | None, ...] = ()

@@ -1,25 +1,66 @@
 """Early stopping: which rows are held out, and which round is best."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from boostcore._sampling import hash_rows
+from boostcore.training.dataset import Examples
 from boostcore.training.settings import Stopping
 
+# A row this many times beyond the 90th percentile would decide the held-out loss by itself.
+_OUTLYING = 30
 
-def hold_out(n_rows: int, share: float, strata: np.ndarray | None, key: int) -> np.ndarray:
+
+def hold_out(
+    n_rows: int, share: float, strata: np.ndarray | None, key: int, fold: int = 0
+) -> np.ndarray:
     """Return a mask of `share` of each stratum's rows, leaving at least one of each to train on."""
     hashes = hash_rows(key, n_rows)
-    members: list[np.ndarray | slice] = [slice(None)]
-    if strata is not None:
-        order = np.argsort(strata.astype(np.min_scalar_type(strata.max())), kind="stable")
-        members = [*np.split(order, np.cumsum(np.bincount(strata))[:-1])]
     held_out = np.zeros(n_rows, dtype=bool)
-    for rows in members:
+    for rows in _members(strata):
         own = hashes[rows]
-        count = min(round(share * len(own)), len(own) - 1)
-        if count > 0:
-            held_out[rows] = own < np.partition(own, count)[count]
+        first = round(fold * share * len(own))
+        end = min(round((fold + 1) * share * len(own)), len(own), first + len(own) - 1)
+        if first < end:
+            low, high = np.partition(own, (first, end - 1))[[first, end - 1]]
+            held_out[rows] = (low <= own) & (own <= high)
     return held_out
+
+
+def hold_out_rows(
+    examples: Examples,
+    strata: np.ndarray | None,
+    units: np.ndarray | None,
+    share: float,
+    key: int,
+    fold: int,
+) -> np.ndarray:
+    """Hold out rows, or whole `units` of copies, but none that dwarfs the others."""
+    if units is None:
+        held_out = hold_out(examples.rows.n_rows, share, strata, key, fold)
+    else:
+        firsts = np.unique(units, return_index=True)[1]
+        own_strata = None if strata is None else strata[firsts]
+        held_out = hold_out(len(firsts), share, own_strata, key, fold)[units]
+    if examples.weights is not None:
+        for rows in _members(strata):
+            held_out[rows] &= ~_are_outlying(examples.weights[rows])
+    for target in examples.targets if strata is None else ():
+        held_out &= ~_are_outlying(abs(target - np.median(target)))
+    return held_out
+
+
+def _members(strata: np.ndarray | None) -> Sequence[np.ndarray | slice]:
+    if strata is None:
+        return [slice(None)]
+    order = np.argsort(strata.astype(np.min_scalar_type(strata.max())), kind="stable")
+    return np.split(order, np.cumsum(np.bincount(strata))[:-1])
+
+
+def _are_outlying(sizes: np.ndarray) -> np.ndarray:
+    usual = np.quantile(sizes[sizes > 0], 0.9, method="lower") if sizes.any() else 0
+    return sizes / _OUTLYING > usual
 
 
 class BestRound:
@@ -30,6 +71,9 @@ class BestRound:
         self._tolerance = stopping.tolerance / loss_unit if stopping.tolerance else 0.0
         self._best = self._to_beat = np.inf
         self._rounds = self._last_progress = self.count = 0
+
+    def renew_patience(self) -> None:
+        self._last_progress = self._rounds
 
     def is_past(self, loss: float) -> bool:
         """Take one more round's loss, and tell whether to stop."""

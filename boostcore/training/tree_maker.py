@@ -44,6 +44,12 @@ class TreeMaker:
         self._is_monotone = bool(tree.directions.any())
         self._growers: dict[tuple[int | None, float], HistogramGrower] = {}
 
+    def limit_leaves(self, most: int | None) -> None:
+        tree = self._settings.tree
+        tree = replace(tree, limits=replace(tree.limits, max_leaf_nodes=most))
+        self._settings = replace(self._settings, tree=tree)
+        self._growers.clear()
+
     def make(self, number: int, key: int, output: int, worker: int | None) -> Tree:
         """Make one output's tree of round `number`, on one worker or with None on all."""
         rows, loss = self._rows, self._losses[output]

@@ -1,0 +1,149 @@
+"""How a booster's checked parameters become the settings for one table."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from boostcore.data.schema import Schema
+from boostcore.estimators.constraints import read_directions, read_interactions
+from boostcore.training import automatic
+from boostcore.training.automatic import Recipe
+from boostcore.training.dataset import Dataset
+from boostcore.training.limits import GrowthLimits, count_features, count_rows
+from boostcore.training.losses.base import Loss
+from boostcore.training.settings import BoostingSettings, Stopping, TreeSettings
+
+_TAKEN_AS_GIVEN = (
+    "learning_rate",
+    "l2_regularization",
+    "max_features",
+    "validation_fraction",
+    "level_statistics",
+)
+
+
+def resolve_recipe(booster: Any, data: Dataset, loss: Loss) -> Recipe:
+    """Return the user's values, with automatic ones for the rest."""
+    n_rows = data.table.n_training_rows
+    recipe = _automatic_recipe(booster, data, loss)
+    if booster.warm_start or booster.interaction_cst is not None:
+        if booster.level_statistics not in ("auto", False):
+            raise ValueError("level_statistics=True goes with neither warm_start nor interaction_cst.")
+        recipe = replace(recipe, level_statistics=False)
+    given = {name: getattr(booster, name) for name in _TAKEN_AS_GIVEN}
+    given = {name: value for name, value in given.items() if value != "auto"}
+    if booster.max_leaf_nodes != "auto":
+        given["leaves"] = (booster.max_leaf_nodes and min(int(booster.max_leaf_nodes), n_rows + 1),)
+    if booster.min_samples_leaf != "auto":
+        given["min_samples_leaf"] = count_rows(booster.min_samples_leaf, n_rows)
+    return replace(recipe, **given)
+
+
+def _automatic_recipe(booster: Any, data: Dataset, loss: Loss) -> Recipe:
+    n_rows = data.table.n_training_rows
+    shape = automatic.Shape(
+        n_rows, max(int(data.usable.sum()), 1), loss.n_outputs, loss.link != "identity"
+    )
+    if _searches(booster, data):
+        recipe = automatic.searching_recipe(shape)
+    elif booster.n_estimators == "auto" or booster.warm_start:
+        # With a warm start more rounds are to follow, so their number so far says nothing.
+        recipe = automatic.plain_recipe(shape, automatic.ROUNDS_WITHOUT_HOLD_OUT)
+    else:
+        recipe = automatic.plain_recipe(shape, booster.n_estimators)
+    if booster.n_estimators != "auto":
+        done = booster.n_estimators_ if booster._continues() else 0
+        recipe = replace(recipe, n_rounds=int(booster.n_estimators) - done)
+    return replace(recipe, learning_rate=booster.learning_rate_) if booster._continues() else recipe
+
+
+def _searches(booster: Any, data: Dataset) -> bool:
+    """Whether the number of rounds is to be found by early stopping."""
+    return booster.n_estimators == "auto" and (
+        automatic.can_stop_early(data.table.n_training_rows)
+        or data.table.n_rows > data.table.n_training_rows
+        or booster.n_iter_no_change is not None
+        or booster.cv is not None
+    )
+
+
+def resolve_settings(
+    booster: Any, recipe: Recipe, schema: Schema, data: Dataset, loss: Loss, seed: int
+) -> BoostingSettings:
+    stopping = _stopping(booster, recipe, data)
+    has_validation = data.table.n_rows > data.table.n_training_rows
+    _refuse_contradictions(booster, recipe.n_rounds, has_validation, stopping)
+    tree = _tree_settings(booster, recipe, schema, data)
+    if tree.directions.any() and loss.link == "logit" and loss.n_outputs > 1:
+        raise ValueError("monotonic_cst needs two classes: with more, no probability is monotone.")
+    return BoostingSettings(
+        recipe.n_rounds,
+        float(recipe.learning_rate),
+        booster.subsample,
+        tree,
+        stopping,
+        seed,
+        sample_by_gradient=booster.sampling == "gradient",
+        sizes={0: recipe.leaves[0]},
+        later_sizes=recipe.leaves[1:],
+    )
+
+
+def _stopping(booster: Any, recipe: Recipe, data: Dataset) -> Stopping | None:
+    patience, share = booster.n_iter_no_change, recipe.validation_fraction
+    if not _searches(booster, data):
+        return patience and Stopping(patience, booster.tol, share, refit=False)
+    is_plain = booster.cv is None and booster.scoring in (None, "loss")
+    return Stopping(
+        patience or automatic.patience(recipe.learning_rate),
+        booster.tol,
+        share,
+        refit=booster.cv is not None or automatic.is_worth_a_refit(data.table.n_rows),
+        n_folds=automatic.count_folds(data.table.n_rows, share) if is_plain else 1,
+    )
+
+
+def _refuse_contradictions(
+    booster: Any, n_rounds: int, has_validation: bool, stopping: Stopping | None
+) -> None:
+    if n_rounds < 0:
+        raise ValueError(
+            f"With warm_start, n_estimators={booster.n_estimators} counts all rounds, and cannot "
+            f"be below the {booster.n_estimators_} that are fitted."
+        )
+    if booster.cv is not None and has_validation:
+        raise ValueError("cv and X_val both choose the validation rows. Use one.")
+    if booster.cv is not None and stopping is None:
+        raise ValueError('cv is for early stopping: set n_iter_no_change, or n_estimators="auto".')
+    if booster.sampling == "gradient" and booster.subsample == 1:
+        raise ValueError('sampling="gradient" needs a subsample below 1.')
+
+
+def _tree_settings(booster: Any, recipe: Recipe, schema: Schema, data: Dataset) -> TreeSettings:
+    n_rows, n_derived = data.table.n_training_rows, data.plan.n_features if data.plan else 0
+    n_usable = max(int(data.usable.sum()) + n_derived, 1)
+    per_tree = count_features(booster.max_features_per_tree, n_usable)
+    directions = read_directions(booster.monotonic_cst, schema)
+    if directions is None:
+        directions = np.zeros(schema.n_columns, np.int8)
+    groups, per_path = read_interactions(booster.interaction_cst, schema)
+    return TreeSettings(
+        limits=GrowthLimits(
+            max_leaf_nodes=recipe.leaves[0],
+            max_depth=booster.max_depth and min(booster.max_depth, n_rows),
+            min_samples_split=count_rows(booster.min_samples_split, n_rows),
+            min_samples_leaf=recipe.min_samples_leaf,
+        ),
+        directions=np.pad(directions, (0, n_derived)),
+        features_per_tree=per_tree,
+        features_per_node=count_features(recipe.max_features, per_tree),
+        l1=booster.l1_regularization,
+        l2=recipe.l2_regularization,
+        min_hessian=booster.min_hessian_leaf,
+        min_weight_share=booster.min_weight_fraction_leaf,
+        min_decrease=booster.min_impurity_decrease,
+        ccp_alpha=booster.ccp_alpha,
+        interaction_groups=groups,
+        features_per_path=per_path,
+    )
