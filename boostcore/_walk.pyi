@@ -7,7 +7,12 @@ from boostcore._stored import StoredTrees
 
 class Walk(Routing):
     def __init__(
-        self, trees: StoredTrees, rows: Rows, result: np.ndarray, chosen: range, crowns: Crowns | None = None
+        self,
+        trees: StoredTrees,
+        rows: Rows,
+        result: np.ndarray,
+        chosen: range,
+        crowns: Crowns | None = None,
     ) -> None: ...
 
 def score_row(trees: StoredTrees, values: np.ndarray | tuple[np.ndarray, ...]) -> np.ndarray: ...

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import config_context, metrics
+from sklearn import metrics
 from sklearn.base import clone
-from sklearn.callback import FitCallback, ScoringMonitor
+from sklearn.callback import FitCallback
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit

@@ -13,9 +13,7 @@ def read_groups(groups: Any, n_rows: int, name: str) -> np.ndarray:
     vector = groups if is_series(groups) else as_array(groups, name)
     shape = vector.shape if isinstance(vector, np.ndarray) else (len(vector),)
     if shape != (n_rows,):
-        raise ValueError(
-            f"{name} needs an id for each of {n_rows} rows, but has shape {shape}."
-        )
+        raise ValueError(f"{name} needs an id for each of {n_rows} rows, but has shape {shape}.")
     entries, codes = read_series(vector).dictionary()
     numbers: dict[Any, int] = {None: -1}
     codes = np.array([numbers.setdefault(entry, len(numbers)) for entry in [*entries, None]])[codes]

@@ -257,8 +257,10 @@ class BoostingFit:
                     by_round[name] = np.append(earlier[: old.n_estimators_], values)
         results: dict[str, Any] = {"n_estimators_": len(by_round["train_score_"]), **by_round}
         results["max_leaf_nodes_"] = by_round["max_leaf_nodes_"].astype(np.intp)
-        statistics = ensemble.statistics
-        results["level_statistics_"] = statistics.labels(self.schema.label) if statistics else []
+        results["level_statistics_"] = []
+        if ensemble.statistics:
+            columns = [self.schema.label(j) for j in range(self.schema.n_columns)]
+            results["level_statistics_"] = ensemble.statistics.labels(columns)
         if "oob_scores_" in by_round:
             results["oob_score_"] = float(by_round["oob_scores_"][-1])
         return ensemble, self.attributes | results

@@ -67,7 +67,8 @@ BOOSTING = {
         floats(0), "Taken off the size of each leaf's gradient, down to 0."
     ),
     "l2_regularization": Parameter(
-        floats(0) | AUTO, "Added to each leaf's hessian, in which a row of median weight counts once."
+        floats(0) | AUTO,
+        "Added to each leaf's hessian, in which a row of median weight counts once.",
     ),
     "max_bins": Parameter(
         integers(2, 65_535), "The most bins for a numeric column. Missing values get one more."
@@ -122,7 +123,8 @@ BOOSTING = {
         "With None, a given `n_estimators` is trained in full on all rows.",
     ),
     "validation_fraction": Parameter(
-        floats(0, 1, "()") | AUTO, "The share of the rows held out for stopping, if there is no `X_val`."
+        floats(0, 1, "()") | AUTO,
+        "The share of the rows held out for stopping, if there is no `X_val`.",
     ),
     "tol": Parameter(
         floats(0), "The held-out loss must fall by more than this to count as better."

@@ -29,7 +29,9 @@ def resolve_recipe(booster: Any, data: Dataset, loss: Loss) -> Recipe:
     recipe = _automatic_recipe(booster, data, loss)
     if booster.warm_start or booster.interaction_cst is not None:
         if booster.level_statistics not in ("auto", False):
-            raise ValueError("level_statistics=True goes with neither warm_start nor interaction_cst.")
+            raise ValueError(
+                "level_statistics=True goes with neither warm_start nor interaction_cst."
+            )
         recipe = replace(recipe, level_statistics=False)
     given = {name: getattr(booster, name) for name in _TAKEN_AS_GIVEN}
     given = {name: value for name, value in given.items() if value != "auto"}

@@ -43,8 +43,9 @@ def export_text(
     if spacing < 1 or decimals < 0 or (max_depth or 0) < 0:
         raise ValueError("spacing must be at least 1, and decimals and max_depth at least 0.")
     tree, schema = decision_tree.tree_, decision_tree._schema
-    default_names = schema.names or [f"feature_{j}" for j in range(tree.n_features)]
+    default_names = schema.names or [f"feature_{j}" for j in range(schema.n_columns)]
     names = _checked(feature_names, default_names, "feature_names")
+    names = decision_tree._ensemble.feature_names(names)
     classes = getattr(decision_tree, "_classes", [])
     if classes and class_names is not None:
         classes = [_checked(class_names, known, "class_names") for known in classes]

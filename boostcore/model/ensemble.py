@@ -120,7 +120,7 @@ class Ensemble:
             splits=splits,
             leaf_values=later.leaf_values + np.uint32(len(self.values)),
         )
-        names = {field.name for field in fields(self)} - {"n_levels", "base"}
+        names = {field.name for field in fields(self)} - {"n_levels", "base", "statistics"}
         joined = {name: np.concatenate([vars(self)[name], vars(later)[name]]) for name in names}
         return replace(self, **joined)
 
@@ -144,6 +144,10 @@ class Ensemble:
         if self.statistics is None:
             return np.arange(self.n_columns)
         return self.statistics.players(self.n_columns)
+
+    def feature_names(self, columns: Sequence[str]) -> list[str]:
+        """Name every feature, given the names of the table's columns."""
+        return [*columns, *(self.statistics.labels(columns) if self.statistics else ())]
 
     def sum_by_feature(self, per_split: np.ndarray) -> np.ndarray:
         """Add up a quantity, such as `gains`, over the splits on each of the table's columns."""

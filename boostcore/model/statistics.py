@@ -1,6 +1,6 @@
 """Numeric features that a model derives from categorical columns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -67,7 +67,9 @@ class LevelStatistics:
             return
         for start in range(0, table.n_rows, step):
             rows = slice(start, start + step)
-            block = tuple(one[rows] for one in values) if isinstance(values, tuple) else values[rows]
+            block = (
+                tuple(one[rows] for one in values) if isinstance(values, tuple) else values[rows]
+            )
             yield self.extend(Table(min(step, table.n_rows - start), table.n_columns, block))
 
     def players(self, n_columns: int) -> np.ndarray:
@@ -85,8 +87,8 @@ class LevelStatistics:
             by_column[columns] += amounts / 2
         return np.ascontiguousarray(np.moveaxis(by_column, 0, axis))
 
-    def labels(self, label: Callable[[int], str]) -> list[str]:
-        """Name the derived features, given a function that names the table's columns."""
+    def labels(self, columns: Sequence[str]) -> list[str]:
+        """Name the derived features, given the names of the table's columns."""
         kinds = ["mean"] if self.width == 2 else [f"mean {k}" for k in range(self.width - 1)]
-        subjects = (" × ".join(map(label, dict.fromkeys(group))) for group in self.groups.tolist())
+        subjects = (" × ".join(str(columns[j]) for j in dict.fromkeys(group)) for group in self.groups.tolist())
         return [f"{kind}({subject})" for subject in subjects for kind in (*kinds, "rows")]

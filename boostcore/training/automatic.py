@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 
-E=lambda n,d: eval(os.environ.get("X_"+n,repr(d)))
+E = lambda n, d: eval(os.environ.get("X_" + n, repr(d)))
 ROUNDS_WITHOUT_HOLD_OUT = 100
 _MOST_ROUNDS = 5000
 _LEAST_MOST_ROUNDS = 500
@@ -63,28 +63,28 @@ def plain_recipe(shape: Shape, n_rounds: int) -> Recipe:
 def searching_recipe(shape: Shape) -> Recipe:
     """For rounds that are found by early stopping."""
     affordable = _MOST_WORK / (shape.n_rows * shape.n_outputs * (min(shape.n_features, 500) + 20))
-    rate = E("LR",0.05) * max(shape.n_rows / 50_000, 1) ** 0.25
+    rate = E("LR", 0.05) * max(shape.n_rows / 50_000, 1) ** 0.25
     if shape.n_outputs > 1:
-        rate *= E("LRK",1.5)
+        rate *= E("LRK", 1.5)
     return Recipe(
         n_rounds=int(min(max(affordable, _LEAST_MOST_ROUNDS), _MOST_ROUNDS)),
         learning_rate=round(min(rate, 0.2), 3),
-        leaves=E("LEAVES",(4, 16, 96)),
-        min_samples_leaf=min(max(shape.n_rows // 20, 1), E("MINLEAF",5)),
-        l2_regularization=E("L2C",1.0) if shape.is_logistic else E("L2",3.0),
-        max_features=min(1.0, max(E("MF",0.4), E("MINF",3) / shape.n_features)),
-        validation_fraction=min(E("VAL",0.15), _HELD_OUT_ROWS / shape.n_rows),
+        leaves=E("LEAVES", (4, 16, 96)),
+        min_samples_leaf=min(max(shape.n_rows // 20, 1), E("MINLEAF", 5)),
+        l2_regularization=E("L2C", 1.0) if shape.is_logistic else E("L2", 3.0),
+        max_features=min(1.0, max(E("MF", 0.4), E("MINF", 3) / shape.n_features)),
+        validation_fraction=min(E("VAL", 0.15), _HELD_OUT_ROWS / shape.n_rows),
         level_statistics=True,
     )
 
 
 def patience(learning_rate: float) -> int:
-    return max(10, round(E("PAT",2.5) / learning_rate))
+    return max(10, round(E("PAT", 2.5) / learning_rate))
 
 
 def count_folds(n_rows: int, held_out_share: float) -> int:
     """How many disjoint hold-outs are followed together."""
-    wanted = -(-E("HELD",_LEAST_HELD_OUT_ROWS) // max(int(n_rows * held_out_share), 1))
+    wanted = -(-E("HELD", _LEAST_HELD_OUT_ROWS) // max(int(n_rows * held_out_share), 1))
     return min(wanted, int(1 / held_out_share))
 
 
@@ -94,7 +94,7 @@ def is_worth_a_refit(n_rows: int) -> bool:
 
 def stretch_for_all_rows(held_out_share: float) -> float:
     """More rows support more rounds."""
-    return 1 / (1 - held_out_share)**E("STRETCH",1)
+    return 1 / (1 - held_out_share) ** E("STRETCH", 1)
 
 
 def has_outgrown(losses: list[float], initial: float, start: int, learning_rate: float) -> bool:
@@ -103,9 +103,9 @@ def has_outgrown(losses: list[float], initial: float, start: int, learning_rate:
     Small trees learn the main effects with little noise. Once they slow down, larger ones find
     the interactions, or else overfit at once and are cut off by early stopping.
     """
-    window, rounds = max(5, round(E("WIN",1.4) / learning_rate)), len(losses) - start
+    window, rounds = max(5, round(E("WIN", 1.4) / learning_rate)), len(losses) - start
     if rounds <= window:
         return False
     now = losses[-1]
-    enough = min(E("REL",0.003) * abs(now), E("REL2",0.02) * (initial - now))
-    return not losses[-1 - window] - now > max(enough, 0) or rounds * learning_rate >= E("CAP",10)
+    enough = min(E("REL", 0.003) * abs(now), E("REL2", 0.02) * (initial - now))
+    return not losses[-1 - window] - now > max(enough, 0) or rounds * learning_rate >= E("CAP", 10)

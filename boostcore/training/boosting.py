@@ -93,7 +93,9 @@ def run(boosters: Sequence[Booster], observers: Sequence[Observer]) -> tuple[Boo
     """
     first, settings = boosters[0], boosters[0].settings
     is_rated = first.start.judge is not None
-    best = settings.stopping and BestRound(settings.stopping, 1 if is_rated else first.loss.loss_unit)
+    best = settings.stopping and BestRound(
+        settings.stopping, 1 if is_rated else first.loss.loss_unit
+    )
     sizes, later_sizes = dict(settings.sizes), list(settings.later_sizes)
     initial, losses = fmean(booster.initial_held_out_loss for booster in boosters), []
     is_ended = is_past = False
@@ -110,7 +112,8 @@ def run(boosters: Sequence[Booster], observers: Sequence[Observer]) -> tuple[Boo
             losses.append(fmean(booster.held_out_losses[-1] for booster in boosters))
             is_past = best.is_past(-first.ratings[-1] if is_rated else losses[-1])
             if later_sizes and (
-                is_past or automatic.has_outgrown(losses, initial, max(sizes), settings.learning_rate)
+                is_past
+                or automatic.has_outgrown(losses, initial, max(sizes), settings.learning_rate)
             ):
                 sizes[number + 1], is_past = later_sizes.pop(0), False
                 best.renew_patience()

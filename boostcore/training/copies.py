@@ -22,7 +22,10 @@ def find_copies(table: BinnedTable, targets: np.ndarray) -> np.ndarray | None:
         # Only a column's uncommon rows change, which is all that a sparse one stores.
         change = (column.codes.astype(np.uint64) - np.uint64(column.common)) * _MULTIPLIER
         prints[rows] += change * np.uint64(pow(int(_MULTIPLIER), 2 * feature + 1, 2**64))
-    if n_rows - np.count_nonzero(np.diff(np.sort(prints[:n_rows]))) < _LEAST_SHARE_OF_COPIES * n_rows:
+    if (
+        n_rows - np.count_nonzero(np.diff(np.sort(prints[:n_rows])))
+        < _LEAST_SHARE_OF_COPIES * n_rows
+    ):
         return None
     _, firsts, inverse = np.unique(prints[:n_rows], return_index=True, return_inverse=True)
     originals, n_copies = firsts[inverse], n_rows - len(firsts)

@@ -71,7 +71,7 @@ class Dataset:
         return cls(table, layout, usable, targets, joined_weights(parts))
 
     def with_statistics(self, roles: np.ndarray | None, team: Team) -> Self:
-        """Add the features of `plan`, if there is one, as the training rows among `roles` give them."""
+        """Add any features of `plan`, as the training rows among `roles` give them."""
         if self.plan is None:
             return self
         statistics, derived = self.plan.compute(self.table, self.weights, roles, team)

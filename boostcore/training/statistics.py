@@ -1,5 +1,6 @@
 """Target statistics of categorical columns, which no training row sees its own target in."""
 
+import os
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Self
@@ -13,13 +14,12 @@ from boostcore.data.binning import BinnedTable, Selection, bin_table
 from boostcore.data.table import Table
 from boostcore.model.statistics import LevelStatistics
 
-import os
-_N_FOLDS = int(os.environ.get("X_FOLDS",5))
+_N_FOLDS = int(os.environ.get("X_FOLDS", 5))
 # A level's mean is shrunk as if this many average rows were added to it.
-_PRIOR_ROWS = float(os.environ.get("X_PRIOR",5))
+_PRIOR_ROWS = float(os.environ.get("X_PRIOR", 5))
 # Columns with fewer levels are learned as well from splits alone.
-_LEAST_LEVELS = int(os.environ.get("X_MINL",12))
-_LEAST_LEVELS_IN_A_PAIR = int(os.environ.get("X_MINP",30))
+_LEAST_LEVELS = int(os.environ.get("X_MINL", 12))
+_LEAST_LEVELS_IN_A_PAIR = int(os.environ.get("X_MINP", 30))
 _LEAST_ROWS_PER_KEY = 1.05
 _MOST_TARGETS = 4
 _MOST_FEATURES = 80
@@ -63,11 +63,14 @@ class StatisticsPlan:
             key=lambda pair: -sizes[pair[0]] * sizes[pair[1]],
         )
         room = min(_MOST_FEATURES // (len(targets) + 1) - len(singles), _MOST_PAIRED_ROWS // n_rows)
-        groups = [_group(table, both) for both in [*zip(singles, singles, strict=True), *pairs[:room]]]
+        groups = [
+            _group(table, both) for both in [*zip(singles, singles, strict=True), *pairs[:room]]
+        ]
         groups = [
             group
             for group in groups
-            if np.count_nonzero(np.bincount(group.key_of_row[:n_rows])) * _LEAST_ROWS_PER_KEY <= n_rows
+            if np.count_nonzero(np.bincount(group.key_of_row[:n_rows])) * _LEAST_ROWS_PER_KEY
+            <= n_rows
         ]
         if not groups:
             return None
@@ -135,7 +138,9 @@ def _summarise(
     cells = group.key_of_row.astype(np.intp) * (_N_FOLDS + 1) + folds
 
     def sum_outside_each_fold(values: np.ndarray) -> np.ndarray:
-        sums = np.bincount(cells, values, len(group.keys) * (_N_FOLDS + 1)).reshape(-1, _N_FOLDS + 1)
+        sums = np.bincount(cells, values, len(group.keys) * (_N_FOLDS + 1)).reshape(
+            -1, _N_FOLDS + 1
+        )
         return sums.sum(axis=1, keepdims=True) - sums
 
     divisors = np.maximum(sum_outside_each_fold(weights), 0) + _PRIOR_ROWS
@@ -153,4 +158,6 @@ def _summarise(
 def _bin(features: np.ndarray, n_training_rows: int, team: Team) -> BinnedTable:
     blocks = [block for block in np.split(features, [n_training_rows]) if len(block)]
     parts = [Selection(Table(*block.shape, block)) for block in blocks]
-    return bin_table(parts, np.full(features.shape[1], -1), int(os.environ.get("X_TSBINS",63)), team)
+    return bin_table(
+        parts, np.full(features.shape[1], -1), int(os.environ.get("X_TSBINS", 63)), team
+    )
