@@ -1,10 +1,10 @@
 """Ranking: each query's NDCG, and LambdaMART's gradients from its pairs of rows."""
 
 cimport cython
-from libc.math cimport fabsf
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t
 from libc.stdlib cimport qsort
 
+from boostcore._lanes cimport LANES, Floats, Octet, bits_floats, floats_bits, octet_of
 from boostcore._math cimport exp32, log32
 from boostcore._memory cimport Arena
 from boostcore._team cimport Team
@@ -12,9 +12,7 @@ from boostcore._team cimport Team
 import numpy as np
 
 cdef enum:
-    # Sums of pairs are kept in this many lanes, whatever the width of the machine's vectors.
-    LANES = 8
-    MOST_ROWS_TO_RANK_BY_COUNTING = 512
+    MOST_ROWS_TO_COUNT = 1024
     QUERIES_PER_TASK = 16
 
 
@@ -30,10 +28,12 @@ cdef struct Room:
     float* scores
     float* odds
     float* gains
+    float* discounts
     float* gradients
     float* hessians
-    float* pushes
-    float* curvatures
+    # The parts of those two that come from pairs with lower ranks.
+    float* top_gradients
+    float* top_hessians
 
 
 cdef int compare(const void* first, const void* second) noexcept nogil:
@@ -47,58 +47,80 @@ cdef void rank_rows(
     const double* scores, int64_t start, Py_ssize_t count, Ranked* ranked
 ) noexcept nogil:
     """Order by falling score, and equal scores by place."""
-    cdef Py_ssize_t i, j, rank
-    for i in range(count):
-        rank = i
-        if count <= MOST_ROWS_TO_RANK_BY_COUNTING:
-            rank = 0
-            for j in range(i):
-                rank += scores[j] >= scores[i]
-            for j in range(i + 1, count):
-                rank += scores[j] > scores[i]
-        ranked[rank] = Ranked(scores[i], start + i)
-    if count > MOST_ROWS_TO_RANK_BY_COUNTING:
+    cdef int32_t keys[MOST_ROWS_TO_COUNT + LANES]
+    cdef int32_t i, j, rank, end = whole_lanes(count)
+    cdef double highest = scores[0], lowest = scores[0], scale
+    cdef Ranked row
+    if count > MOST_ROWS_TO_COUNT:
+        for i in range(count):
+            ranked[i] = Ranked(scores[i], start + i)
         qsort(ranked, count, sizeof(Ranked), compare)
+        return
+    for i in range(count):
+        highest, lowest = max(highest, scores[i]), min(lowest, scores[i])
+    # Counting smaller keys takes no branch. Scores too close for the keys are put right after.
+    scale = (INT32_MAX // MOST_ROWS_TO_COUNT - 1) / max(highest - lowest, 1e-200)
+    for i in range(count):
+        keys[i] = <int32_t>((highest - scores[i]) * scale) * MOST_ROWS_TO_COUNT + i
+    for i in range(count, end):
+        keys[i] = INT32_MAX
+    for i in range(count):
+        rank = 0
+        for j in range(end):
+            rank += keys[j] < keys[i]
+        ranked[rank] = Ranked(scores[i], start + i)
+    for i in range(1, count):
+        row, j = ranked[i], i
+        while j and ranked[j - 1].score < row.score:
+            ranked[j] = ranked[j - 1]
+            j -= 1
+        ranked[j] = row
+
+
+cdef inline Py_ssize_t whole_lanes(Py_ssize_t count) noexcept nogil:
+    return (count + LANES - 1) & -LANES
+
+
+cdef inline Floats size_of(Floats x) noexcept nogil:
+    return bits_floats(floats_bits(x) & octet_of(0x7FFFFFFF))
+
+
+cdef inline Floats by_sign(Floats test, Floats if_negative, Floats otherwise) noexcept nogil:
+    cdef Octet mask = -(floats_bits(test) >> 31)
+    return bits_floats((floats_bits(if_negative) & mask) | (floats_bits(otherwise) & ~mask))
+
+
+cdef inline float add_lanes(Floats lanes) noexcept nogil:
+    cdef const float* x = <float*>&lanes
+    return ((x[0] + x[4]) + (x[2] + x[6])) + ((x[1] + x[5]) + (x[3] + x[7]))
 
 
 cdef inline float weigh_pairs(
-    Room room, const float* discounts, Py_ssize_t top, Py_ssize_t count, float least_gap
+    Room room, Py_ssize_t top, Py_ssize_t count, float least_gap
 ) noexcept nogil:
     """Add the pairs of rank `top` with each lower rank; return the total size of their pushes."""
-    cdef float score = room.scores[top], odds = room.odds[top], gain = room.gains[top]
-    cdef float discount = discounts[top], zero = 0
-    cdef float difference, share, stake, wrong, push, curvature
-    cdef float pushed[LANES]
-    cdef float curved[LANES]
-    cdef float sizes[LANES]
-    cdef int32_t j, lane, first = top + 1, end = count
-    cdef int32_t whole_end = first + (end - first + LANES - 1) // LANES * LANES
-    for j in range(first, whole_end):
-        difference = gain - room.gains[j]
-        share = <float>1 / (odds + room.odds[j])
+    cdef Floats zeros = bits_floats(octet_of(0)), pushed = zeros, curved = zeros, sizes = zeros
+    cdef Floats score = zeros + room.scores[top], odds = zeros + room.odds[top]
+    cdef Floats gain = zeros + room.gains[top], discount = zeros + room.discounts[top]
+    cdef Floats difference, fall, gap, other, share, stake, push, curvature
+    cdef float one = 1
+    cdef Py_ssize_t j
+    for j in range((top + 1) // LANES, whole_lanes(count) // LANES):
+        difference = gain - (<Floats*>room.gains)[j]
+        # Higher ranks and the padding have no smaller a discount, and so drop out.
+        fall = discount - (<Floats*>room.discounts)[j]
+        gap = size_of(score - (<Floats*>room.scores)[j])
         # The change in NDCG from swapping the two. Pairs that are far apart count for less.
-        stake = difference * (discount - discounts[j]) / (least_gap + (score - room.scores[j]))
-        stake = stake if j < end else zero
-        wrong = (room.odds[j] if difference > zero else odds) * share
-        room.pushes[j - first] = stake * wrong
-        room.curvatures[j - first] = fabsf(stake) * ((odds * share) * (room.odds[j] * share))
-    for lane in range(LANES):
-        pushed[lane] = curved[lane] = sizes[lane] = 0
-    for j in range(whole_end - first):
-        room.gradients[first + j] += room.pushes[j]
-        room.hessians[first + j] += room.curvatures[j]
-    for j in range((whole_end - first) // LANES):
-        for lane in range(LANES):
-            pushed[lane] += room.pushes[j * LANES + lane]
-            curved[lane] += room.curvatures[j * LANES + lane]
-            sizes[lane] += fabsf(room.pushes[j * LANES + lane])
-    room.gradients[top] -= add_lanes(pushed)
-    room.hessians[top] += add_lanes(curved)
+        stake = difference * by_sign(fall, zeros, fall) / (gap + least_gap)
+        other = (<Floats*>room.odds)[j]
+        share = (zeros + one) / (odds + other)
+        push = stake * (by_sign(difference, odds, other) * share)
+        curvature = size_of(stake) * ((odds * share) * (other * share))
+        (<Floats*>room.gradients)[j] += push
+        (<Floats*>room.hessians)[j] += curvature
+        pushed, curved, sizes = pushed + push, curved + curvature, sizes + size_of(push)
+    room.top_gradients[top], room.top_hessians[top] = -add_lanes(pushed), add_lanes(curved)
     return add_lanes(sizes)
-
-
-cdef inline float add_lanes(const float* x) noexcept nogil:
-    return ((x[0] + x[4]) + (x[2] + x[6])) + ((x[1] + x[5]) + (x[3] + x[7]))
 
 
 cdef int visit_queries(void* queries, Py_ssize_t index, int worker) except -1 nogil:
@@ -118,7 +140,6 @@ cdef class Queries:
 
     cdef const int64_t[::1] order, starts
     cdef const double[::1] gains, discounts
-    cdef float[::1] short_discounts
     cdef Py_ssize_t cutoff, depth
     cdef Arena arena
     cdef Team team
@@ -132,18 +153,17 @@ cdef class Queries:
 
     def __cinit__(self, order, starts, gains, discounts, cutoff, depth, Team team):
         self.order, self.starts, self.gains, self.discounts = order, starts, gains, discounts
-        self.short_discounts = np.append(discounts, np.zeros(LANES)).astype(np.float32)
         self.cutoff, self.depth, self.team, self.arena = cutoff, depth, team, Arena()
         self.rooms = <Room*>self.arena.take(team.size, sizeof(Room))
-        cdef Py_ssize_t worker, size = len(discounts) + LANES
+        cdef Py_ssize_t worker, size = whole_lanes(len(discounts))
         cdef float* floats
         for worker in range(team.size):
-            floats = <float*>self.arena.take(7 * size, sizeof(float))
+            floats = <float*>self.arena.take(8 * size, sizeof(float))
             self.rooms[worker] = Room(
                 <double*>self.arena.take(size, sizeof(double)),
                 <Ranked*>self.arena.take(size, sizeof(Ranked)),
                 floats, floats + size, floats + 2 * size, floats + 3 * size, floats + 4 * size,
-                floats + 5 * size, floats + 6 * size,
+                floats + 5 * size, floats + 6 * size, floats + 7 * size,
             )
 
     def evaluate(
@@ -173,7 +193,7 @@ cdef class Queries:
         self.ndcgs[query] = self._dcg(room.ranked, count)
         if self.gradients == NULL:
             return
-        for i in range(count):
+        for i in range(whole_lanes(count)):
             room.gradients[i] = room.hessians[i] = 0
         if self.passive == NULL or not self.passive[query]:
             factor = self._weigh_query(room, count)
@@ -203,12 +223,18 @@ cdef class Queries:
         """Sum the pairs, and return a factor that keeps queries with many from ruling the rest."""
         cdef double highest = room.ranked[0].score
         cdef float total = 0, least_gap = 1 if room.ranked[count - 1].score == highest else 0.01
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, n_top = min(self.depth, count - 1)
         for i in range(count):
             room.scores[i] = room.ranked[i].score - highest
             room.gains[i] = self.gains[room.ranked[i].place]
-        for i in range(count):
+            room.discounts[i] = self.discounts[i]
+        for i in range(count, whole_lanes(count)):
+            room.scores[i], room.gains[i], room.discounts[i] = 0, 0, 1
+        for i in range(whole_lanes(count)):
             room.odds[i] = exp32(room.scores[i])
-        for i in range(min(self.depth, count - 1)):
-            total += 2 * weigh_pairs(room, &self.short_discounts[0], i, count, least_gap)
+        for i in range(n_top):
+            total += 2 * weigh_pairs(room, i, count, least_gap)
+        for i in range(n_top):
+            room.gradients[i] += room.top_gradients[i]
+            room.hessians[i] += room.top_hessians[i]
         return <float>1.442695 * (log32(1 + total) / total if total > 1e-3 else 1)

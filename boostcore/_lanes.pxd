@@ -9,7 +9,10 @@ cdef extern from "_simd.h" nogil:
     ctypedef double Quad
     ctypedef uint64_t QuadBits
     ctypedef uint32_t Octet
+    ctypedef float Floats
 
+    Octet floats_bits(Floats value)
+    Floats bits_floats(Octet bits)
     Pair pair_of(double first, double second)
     Quad spread(double value)
     Octet octet_of(uint32_t value)

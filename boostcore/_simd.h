@@ -67,6 +67,9 @@ typedef double Pair __attribute__((vector_size(16), aligned(8)));
 typedef uint64_t QuadBits __attribute__((vector_size(32), aligned(8)));
 typedef uint32_t Octet __attribute__((vector_size(32), aligned(4)));
 typedef int32_t SignedOctet __attribute__((vector_size(32), aligned(4)));
+typedef float Floats __attribute__((vector_size(32), aligned(4)));
+#define floats_bits(x) ((Octet)(x))
+#define bits_floats(x) ((Floats)(x))
 #define pair_of(first, second) ((Pair){first, second})
 #define octet_of(x) ((Octet){0} + (uint32_t)(x))
 #define every_other(p) ((Quad){(p)[0], (p)[2], (p)[4], (p)[6]})
