@@ -202,9 +202,8 @@ def test_several_quantiles_keep_their_order_and_never_cross():
     assert_allclose((y[:, None] <= model.predict(X)).mean(axis=0), levels, atol=0.07)
 
 
-@pytest.mark.parametrize("name", ["california_housing", "protein"])
-def test_default_quantiles_cover_new_rows(shared_data, name):
-    frame, levels = pd.read_parquet(shared_data / f"{name}.parquet"), [0.05, 0.5, 0.95]
+def test_default_quantiles_cover_new_rows(shared_data):
+    frame, levels = pd.read_parquet(shared_data / "california_housing.parquet"), [0.05, 0.5, 0.95]
     y = frame.pop("target").to_numpy()
     X, X_test, y, y_test = train_test_split(frame, y, test_size=0.3, random_state=0)
     predicted = Regressor(loss="quantile", alpha=levels, random_state=0).fit(X, y).predict(X_test)

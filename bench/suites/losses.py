@@ -157,7 +157,6 @@ PEERS = {
     "lightgbm-col": ("lightgbm", partial(prepare_lightgbm, COLUMN)),
     "lightgbm-quantised-row": ("lightgbm", partial(prepare_lightgbm, {**QUANTISED, **ROW})),
     "lightgbm-quantised-col": ("lightgbm", partial(prepare_lightgbm, {**QUANTISED, **COLUMN})),
-    "lightgbm-unbundled": ("lightgbm", partial(prepare_lightgbm, {**ROW, "enable_bundle": False})),
     "xgboost": ("xgboost-cpu", partial(prepare_like_xgboost, "xgboost", {})),
     "hessboost": ("hessboost", partial(prepare_like_xgboost, "hessboost", {})),
     "hessboost-quantised": ("hessboost", partial(prepare_like_xgboost, "hessboost", QUANTISED)),
