@@ -7,6 +7,8 @@ __path__.insert(0, str(isa.BUILDS / isa.ACTIVE))
 
 from boostcore.analysis.decomposition import bias_variance
 from boostcore.analysis.search import GreedySearchCV
+from boostcore.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
+from boostcore.estimators.bagging import BaggingClassifier, BaggingRegressor
 from boostcore.estimators.boosting import GradientBoostingClassifier, GradientBoostingRegressor
 from boostcore.estimators.boosting_ranker import GradientBoostingRanker
 from boostcore.estimators.embedding import RandomTreesEmbedding
@@ -23,6 +25,10 @@ from boostcore.estimators.tree import DecisionTreeClassifier, DecisionTreeRegres
 from boostcore.estimators.voting import VotingClassifier, VotingRegressor
 
 __all__ = [
+    "AdaBoostClassifier",
+    "AdaBoostRegressor",
+    "BaggingClassifier",
+    "BaggingRegressor",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ExtraTreesClassifier",

@@ -64,7 +64,7 @@ cdef class CartGrower(Grower):
     cdef list searcher_list
     cdef void** searchers
     cdef double unit, min_weight_fraction, min_impurity_decrease, ccp_alpha
-    cdef bint monotone
+    cdef bint monotone, sharpens
     cdef const double[::1] weights  # kept alive for `sample`
     cdef Span* spans
     cdef Entry* entries
@@ -84,7 +84,7 @@ cdef class CartGrower(Grower):
         self.table, self.team, self.unit = table, team, unit
         self.min_weight_fraction = settings.min_weight_fraction_leaf
         self.min_impurity_decrease = settings.min_impurity_decrease
-        self.ccp_alpha = settings.ccp_alpha
+        self.ccp_alpha, self.sharpens = settings.ccp_alpha, settings.sharpens
         self.monotone = settings.directions is not None
         self.sample = Sample(targets, n_values, settings.criterion, self.limits.min_samples_leaf > 1)
         directions = settings.directions if self.monotone else np.zeros(table.n_features, np.int8)
@@ -269,6 +269,11 @@ cdef class CartGrower(Grower):
         cdef int32_t best = self._search()
         if best >= 0:
             node.feature = self.features[best]
+            if self.sharpens and self.candidates[best].width > 1:
+                (<Searcher>self.searchers[0]).sharpen(
+                    &self.quest, self.features + best, self.candidates + best
+                )
+                self.end_loaded = 0
             node.gain = self.unit * max(self.candidates[best].gain - self.sample.sums.slack, 0.0)
         if self.is_worth_splitting(index):
             self._settle(node, best, &rule)

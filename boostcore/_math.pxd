@@ -1,10 +1,10 @@
-# exp and log in float32, from basic arithmetic alone: they vectorise, and give the same bits on
+# exp and log, from basic arithmetic alone: they vectorise, and give the same bits on
 # every platform, which the C library's do not.
 
 from libc.math cimport frexp, ldexp
 from libc.stdint cimport int32_t
 
-from boostcore._simd cimport bits_float, float_bits
+from boostcore._simd cimport bits_double, bits_float, double_bits, float_bits
 
 
 cdef inline float exp32(float x) noexcept nogil:
@@ -23,6 +23,27 @@ cdef inline float exp32(float x) noexcept nogil:
     series = <float>0.5 + r * series
     series = one + (r + r * r * series)
     return series * bits_float((float_bits(shifted) - float_bits(rounder) + 127) << 23)
+
+
+cdef inline double decay(double x) noexcept nogil:
+    """exp(x) for x <= 0, to the last digit or so; 0 where that would be subnormal."""
+    cdef double rounder = 6755399441055744.0, bounded = -708 if x < -708 else x
+    cdef double shifted = bounded * 1.4426950408889634 + rounder
+    cdef double octaves = shifted - rounder
+    # ln 2 in two parts, the first with few enough bits for an exact product.
+    cdef double r = (bounded - octaves * 0.6931471803691238) - octaves * 1.9082149292705877e-10
+    cdef double square = r * r, fourth = square * square
+    cdef double low = (1.0 / 2 + r * (1.0 / 6)) + square * (1.0 / 24 + r * (1.0 / 120))
+    cdef double middle = (
+        (1.0 / 720 + r * (1.0 / 5040)) + square * (1.0 / 40320 + r * (1.0 / 362880))
+    )
+    cdef double high = (
+        (1.0 / 3628800 + r * (1.0 / 39916800))
+        + square * (1.0 / 479001600 + r * (1.0 / 6227020800.0))
+    )
+    cdef double series = 1 + (r + square * (low + fourth * (middle + fourth * high)))
+    cdef double scale = bits_double(((double_bits(shifted) + 1023) & 0x7FF) << 52)
+    return 0 if x < -708 else series * scale
 
 
 cdef inline float log32(float x) noexcept nogil:

@@ -3,30 +3,9 @@
 from libc.math cimport fabs
 
 from boostcore._columns cimport numbers_of
-from boostcore._simd cimport bits_double, double_bits
+from boostcore._math cimport decay
 
 from numpy import ascontiguousarray, empty, float64
-
-
-cdef inline double decay(double x) noexcept nogil:
-    """exp(x) for x <= 0, to the last digit or so; 0 where that would be subnormal."""
-    cdef double rounder = 6755399441055744.0, bounded = -708 if x < -708 else x
-    cdef double shifted = bounded * 1.4426950408889634 + rounder
-    cdef double octaves = shifted - rounder
-    # ln 2 in two parts, the first with few enough bits for an exact product.
-    cdef double r = (bounded - octaves * 0.6931471803691238) - octaves * 1.9082149292705877e-10
-    cdef double square = r * r, fourth = square * square
-    cdef double low = (1.0 / 2 + r * (1.0 / 6)) + square * (1.0 / 24 + r * (1.0 / 120))
-    cdef double middle = (
-        (1.0 / 720 + r * (1.0 / 5040)) + square * (1.0 / 40320 + r * (1.0 / 362880))
-    )
-    cdef double high = (
-        (1.0 / 3628800 + r * (1.0 / 39916800))
-        + square * (1.0 / 479001600 + r * (1.0 / 6227020800.0))
-    )
-    cdef double series = 1 + (r + square * (low + fourth * (middle + fourth * high)))
-    cdef double scale = bits_double(((double_bits(shifted) + 1023) & 0x7FF) << 52)
-    return 0 if x < -708 else series * scale
 
 
 cdef void logistic(const double* scores, Py_ssize_t n_rows, double* out) noexcept nogil:

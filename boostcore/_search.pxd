@@ -15,6 +15,8 @@ cdef struct Candidate:
     double gain  # negative if there is no split
     double merit  # the gain, less what the feature would have gained by chance
     uint32_t cut
+    uint32_t width  # of the bins beside the cut, in codes
+    uint32_t other_end  # the lowest code, if the cut is the highest and sets missing values apart
     bint varies
     bint has_missing
     bint missing_left
@@ -50,6 +52,16 @@ cdef class Searcher:
 
     cdef void load(self, const Quest* quest, const int32_t* features, int n_lanes) noexcept nogil
     cdef void search(
+        self, const Quest* quest, const int32_t* features, int n_lanes, Candidate* found
+    ) noexcept nogil
+    cdef void sharpen(
+        self, const Quest* quest, const int32_t* feature, Candidate* found
+    ) noexcept nogil
+    cdef void _zoom(
+        self, const Quest* quest, const int32_t* feature, uint32_t centre, uint32_t width,
+        Candidate* found,
+    ) noexcept nogil
+    cdef void _search_block(
         self, const Quest* quest, const int32_t* features, int n_lanes, Candidate* found
     ) noexcept nogil
     cdef uint32_t _find_ranges(self) noexcept nogil

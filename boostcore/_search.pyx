@@ -101,10 +101,42 @@ cdef class Searcher:
     cdef void search(
         self, const Quest* quest, const int32_t* features, int n_lanes, Candidate* found
     ) noexcept nogil:
+        self.load(quest, features, n_lanes)
+        self._search_block(quest, features, n_lanes, found)
+
+    cdef void sharpen(
+        self, const Quest* quest, const int32_t* feature, Candidate* found
+    ) noexcept nogil:
+        """Look for a better cut within the two bins beside this one. This spoils `block`."""
+        cdef Candidate coarse = found[0]
+        self._zoom(quest, feature, coarse.cut, coarse.width, found)
+        if coarse.other_end:
+            self._zoom(quest, feature, coarse.other_end, coarse.width, found)
+
+    cdef void _zoom(
+        self, const Quest* quest, const int32_t* feature, uint32_t centre, uint32_t width,
+        Candidate* found,
+    ) noexcept nogil:
+        cdef Candidate finer
+        cdef uint32_t code, low, high
+        cdef Py_ssize_t i
+        while width > 1:
+            self.load(quest, feature, 1)
+            low, high = max(centre, width + 1) - width, centre + width + 1
+            for i in range(self.sample.sums.count):
+                code = self.block[i * LANES]
+                self.block[i * LANES] = min(max(code, low), high) if code else 0
+            self._search_block(quest, feature, 1, &finer)
+            if finer.gain > found.gain + self.sample.sums.slack:
+                found[0], centre = finer, finer.cut
+            width = finer.width
+
+    cdef void _search_block(
+        self, const Quest* quest, const int32_t* features, int n_lanes, Candidate* found
+    ) noexcept nogil:
         cdef const Sums* sums = &self.sample.sums
         cdef Py_ssize_t lane, bin_, count = sums.count
         cdef bint ranked = False
-        self.load(quest, features, n_lanes)
         self.bins.n_lanes = n_lanes
         cdef Py_ssize_t widest = self._find_ranges()
         if self.table.spaced:
@@ -126,7 +158,9 @@ cdef class Searcher:
             self._cut_ranks()
         for lane in range(n_lanes):
             bin_ = <Py_ssize_t>abs(self.bins.best_bin[lane])
+            found[lane].width, found[lane].other_end = 1, 0 if bin_ else self.lowest[lane]
             if not ranked and not self.table.spaced:
+                found[lane].width <<= self.shifts[lane]
                 self.cuts[lane] = self.lowest[lane] + (bin_ << self.shifts[lane]) - 1
             found[lane].gain = found[lane].merit = self.bins.best_gain[lane]
             found[lane].cut = self.cuts[lane] if bin_ else self.highest[lane]

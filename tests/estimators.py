@@ -20,6 +20,7 @@ class Entry:
     The dicts are parameters: `quick` for a fit of milliseconds, `exact` to reproduce a noise-free
     table (None if it cannot), and `endless` for a fit of many seconds on `table(100_000)`.
     `failing_checks` gives the reason for each of scikit-learn's checks that cannot pass.
+    `strong` is false if the default model, by its definition, is too simple for many classes.
     """
 
     build: Callable
@@ -27,6 +28,7 @@ class Entry:
     exact: dict | None
     endless: dict
     failing_checks: dict = field(default_factory=dict)
+    strong: bool = True
 
     def default(self, **parameters):
         model = self.build(**parameters)
@@ -49,6 +51,7 @@ class Entry:
             tags.estimator_type: True,
             "supervised": tags.estimator_type in ("regressor", "classifier"),
             "sparse": tags.input_tags.sparse,
+            "strong": self.strong,
             "exact": self.exact is not None,
             "probabilities": hasattr(model, "predict_proba"),
             "predict_one": hasattr(model, "predict_one"),
@@ -116,6 +119,8 @@ _FOREST = {
     "exact": {"n_estimators": 2, "bootstrap": False},
     "endless": {"n_estimators": 100_000, "max_depth": 4},
 }
+_BAGGING = _FOREST | {"endless": {"n_estimators": 1000}}
+_SLOW_ADABOOST = {"n_estimators": 100_000, "learning_rate": 1e-4}
 _DRAWN_ROWS = unlike_repeated_rows("a row is drawn as a whole, but each of its copies separately")
 
 ENTRIES = [
@@ -134,6 +139,25 @@ ENTRIES = [
     Entry(boostcore.RandomForestClassifier, **_FOREST, failing_checks=_DRAWN_ROWS),
     Entry(boostcore.ExtraTreesRegressor, **_FOREST),
     Entry(boostcore.ExtraTreesClassifier, **_FOREST),
+    Entry(boostcore.BaggingRegressor, **_BAGGING, failing_checks=_DRAWN_ROWS),
+    Entry(boostcore.BaggingClassifier, **_BAGGING, failing_checks=_DRAWN_ROWS),
+    Entry(
+        boostcore.AdaBoostRegressor,
+        quick={"n_estimators": 5},
+        exact={
+            "estimator": boostcore.DecisionTreeRegressor(),
+            "resample": False,
+            "n_estimators": 1,
+        },
+        endless=_SLOW_ADABOOST,
+    ),
+    Entry(
+        boostcore.AdaBoostClassifier,
+        quick={"n_estimators": 10},
+        exact={"estimator": boostcore.DecisionTreeClassifier(), "n_estimators": 1},
+        endless=_SLOW_ADABOOST,
+        strong=False,
+    ),
     Entry(boostcore.RandomTreesEmbedding, **_FOREST | {"exact": None}),
     Entry(
         boostcore.IsolationForest,

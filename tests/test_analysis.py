@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import ensemble, tree
+from sklearn import ensemble
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_classification, make_friedman1
@@ -13,7 +13,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from boostcore import GradientBoostingClassifier, GreedySearchCV, bias_variance
+import boostcore
+from boostcore import (
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+    GreedySearchCV,
+    bias_variance,
+)
 
 
 def test_bias_and_variance_of_a_mean_are_known():
@@ -42,11 +48,11 @@ def test_bagging_cuts_variance_and_boosting_bias():
         return bias_variance(model, X, y, n_repeats=6, random_state=0)
 
     deep, stump = (
-        split(tree.DecisionTreeRegressor()),
-        split(tree.DecisionTreeRegressor(max_depth=1)),
+        split(boostcore.DecisionTreeRegressor()),
+        split(boostcore.DecisionTreeRegressor(max_depth=1)),
     )
-    assert split(ensemble.RandomForestRegressor(20)).variance < deep.variance / 2
-    assert split(ensemble.GradientBoostingRegressor(max_depth=1)).bias < stump.bias / 2
+    assert split(boostcore.BaggingRegressor(n_estimators=20)).variance < deep.variance / 2
+    assert split(GradientBoostingRegressor(n_estimators=100, max_depth=1)).bias < stump.bias / 2
 
 
 class Landscape(RegressorMixin, BaseEstimator):
@@ -109,7 +115,7 @@ def test_failed_candidates_are_passed_over():
     [
         (GradientBoostingClassifier(learning_rate=0.3), "", 2),
         (GradientBoostingClassifier(), "", 6),
-        (ensemble.RandomForestClassifier(random_state=0), "", 2),
+        (boostcore.RandomForestClassifier(random_state=0), "", 2),
         (make_pipeline(StandardScaler(), ensemble.AdaBoostClassifier()), "adaboostclassifier__", 2),
     ],
     ids=["staged", "automatic rate", "warm start", "pipeline"],
@@ -126,6 +132,15 @@ def test_sizes_share_a_fit_and_score_as_if_fitted_apart(model, prefix, n_fits, s
     assert ours.n_fits_ == n_fits
     refitted = theirs.best_estimator_.set_params(**ours.best_params_).fit(X, y)
     assert_array_equal(ours.predict_proba(X), refitted.predict_proba(X))
+
+
+def test_a_boosters_own_score_is_that_of_each_size():
+    X, y = make_friedman1(200, random_state=0)
+    arguments = GradientBoostingRegressor(learning_rate=0.3), {"n_estimators": [8, 3, 1]}
+    ours, theirs = (search(*arguments, cv=2).fit(X, y) for search in (GreedySearchCV, GridSearchCV))
+    assert_allclose(
+        ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"][::-1]
+    )
 
 
 def test_a_search_needs_no_targets():

@@ -35,8 +35,9 @@ def test_a_pages_links_lead_to_files(page):
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in ROOT.glob("examples/[!_]*.py")))
-def test_an_example_runs(name, tmp_path):
+def test_an_example_runs(name, tmp_path, request):
+    arguments = [request.getfixturevalue("shared_data")] if name == "horse_colic.py" else []
     # Examples draw the pictures in docs/, so they run in a copy.
     for folder in ("examples", "docs"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
-    run_python(f"examples/{name}", cwd=tmp_path, MPLBACKEND="agg", PYTHONSAFEPATH="")
+    run_python(f"examples/{name}", *arguments, cwd=tmp_path, MPLBACKEND="agg", PYTHONSAFEPATH="")

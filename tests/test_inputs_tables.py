@@ -115,7 +115,7 @@ def test_levels_of_one_row_are_learned_where_leaves_of_one_row_are_allowed(entry
     assert_allclose(predicted, TOWN_TARGETS, atol=0.5)
 
 
-@each("supervised")
+@each("supervised", "strong")
 def test_default_settings_learn_text_and_booleans(entry):
     frame = pd.DataFrame({"town": TOWNS * 100, "flag": [True] * 200 + [False] * 200})
     y = np.tile(TOWN_TARGETS, 100) + 40 * frame["flag"].to_numpy()

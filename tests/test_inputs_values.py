@@ -40,8 +40,8 @@ def test_different_values_are_told_apart(entry, values):
 
 @each("exact")
 def test_the_two_zeros_are_one_value(entry):
-    X = column(np.tile([-0.0, 0.0], 40))
-    first, second = answers(entry.exact_model().fit(X, np.tile([0, 1], 40)), X[:2])
+    X = column(np.resize([-0.0, 0.0], 81))
+    first, second = answers(entry.exact_model().fit(X, np.arange(81) % 2), X[:2])
     assert_array_equal(first, second)
 
 
@@ -208,7 +208,7 @@ def test_renaming_labels_changes_nothing(entry, labels):
     assert_array_equal(model.predict(X), labels[fitted(codes).predict(X)], strict=True)
 
 
-@each("classifier", "probabilities")
+@each("classifier", "probabilities", "strong")
 @pytest.mark.parametrize(("n_rare", "rows_each", "n_rows"), [(1, 1, 400), (8, 3, 4000)])
 def test_default_settings_fit_rare_classes(entry, n_rare, rows_each, n_rows):
     X, y = entry.table(n_rows)

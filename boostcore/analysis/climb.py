@@ -23,7 +23,8 @@ def climb(
     min_monotonicity: float,
 ) -> list[Move]:
     """Return the moves from `start`. `score` gives each point's score in every fold."""
-    moves, here = [], start
+    moves: list[Move] = []
+    here = start
     while True:
         scans = [scan(here, axis, len(values)) for axis, values in enumerate(axes)]
         scores = score([point for points in scans for point in points])

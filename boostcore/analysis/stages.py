@@ -58,14 +58,14 @@ def fit_in_stages(model: Any, rows: UserRows, sizes: Sequence[int]) -> Iterator[
 class _StagedMethod:
     """Answers for the first `size` members, and goes on from there if the table is the same."""
 
-    def __init__(self, name: str, staged: Callable[[Any], Iterator[Any]]) -> None:
+    def __init__(self, name: str, staged: Callable[..., Iterator[Any]]) -> None:
         self.__name__, self._staged = name, staged
         self.size = self._reached = 0
         self._table = self._answer = None
 
-    def __call__(self, X: Any) -> Any:
+    def __call__(self, X: Any, **options: Any) -> Any:
         if X is not self._table:
-            self._table, self._stages, self._reached = X, self._staged(X), 0
+            self._table, self._stages, self._reached = X, self._staged(X, **options), 0
         for _ in range(self._reached, self.size):
             # A fit that ended early has fewer stages.
             self._answer = next(self._stages, self._answer)

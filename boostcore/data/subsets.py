@@ -11,7 +11,7 @@ from sklearn.utils import _safe_indexing  # Documented as public, despite its na
 from boostcore.data.arrays import as_array
 from boostcore.data.containers import open_frame, open_table
 from boostcore.data.names import has_names, refuse_duplicates
-from boostcore.data.schema import Schema
+from boostcore.data.schema import Kind, Schema
 from boostcore.data.series import is_series
 
 
@@ -41,7 +41,8 @@ def outline(X: Any) -> Schema | None:
     names, numbering = (labels, None) if has_names(source.labels) else (None, labels)
     if names:
         refuse_duplicates(names, names)
-    return Schema(names, ("empty",) * source.shape[1], ((),) * source.shape[1], numbering)
+    kinds: tuple[Kind, ...] = ("empty",)
+    return Schema(names, kinds * source.shape[1], ((),) * source.shape[1], numbering)
 
 
 def conform(X: Any, schema: Schema | None) -> Any:

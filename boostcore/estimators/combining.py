@@ -91,7 +91,7 @@ class Combiner(MetaEstimatorMixin, BaseEstimator):
     _other_member_kinds: tuple[str, ...] = ()
 
     def _hold_parameters(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: arguments[name] for name in self._get_param_names()})
+        self.__dict__.update({name: arguments[name] for name in self._get_param_names()})
 
     def _templates(self) -> list[Any]:
         """Return the unfitted models that will read the user's table."""

@@ -1,6 +1,7 @@
 """Fitting a forest: its trees, their draws of rows, and more trees later."""
 
 import warnings
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any, Self
 
@@ -22,11 +23,14 @@ _EXACT_ROWS = 32
 _MOST_BINS = 128
 
 
-def plan_trees(forest: Any) -> tuple[range, int]:
-    """Return the numbers of the trees that `fit` is to grow, and the seed of the forest."""
+def plan_trees(forest: Any, n_members: int = 0) -> tuple[range, int]:
+    """Return the numbers of the trees that `fit` is to grow, and the seed of the forest.
+
+    `n_members` counts the fitted members, if they are not kept as one ensemble.
+    """
     if not (forest.warm_start and forest.__sklearn_is_fitted__()):
         return range(forest.n_estimators), draw_seed(forest.random_state)
-    n_trees = forest._ensemble.n_trees
+    n_trees = n_members or forest._ensemble.n_trees
     if forest.n_estimators < n_trees:
         raise ValueError(
             f"n_estimators={forest.n_estimators} must be at least the {n_trees} trees that "
@@ -60,6 +64,20 @@ def count_draws(max_samples: float | None, n_rows: int) -> int:
     if max_samples is None:
         return n_rows
     return int(max_samples if isinstance(max_samples, Integral) else max(max_samples * n_rows, 1))
+
+
+def grow_trees(
+    estimator: Any, problem: Problem, draw: Callable[[int], Draw], seed: int, trees: range
+) -> Forest:
+    """Return the trees that a warm start keeps, followed by the new `trees`."""
+
+    def grow(team: Team) -> Forest:
+        data = problem.prepare(team, exact_rows=_EXACT_ROWS, most_bins=_MOST_BINS)
+        with Progress(type(estimator).__name__, len(trees), estimator.verbose, "tree") as progress:
+            return grow_forest(data, draw, seed, trees, team, progress)
+
+    forest = run_with_team(count_threads(estimator.n_jobs), grow)
+    return estimator._forest.followed_by(forest) if trees.start else forest
 
 
 class BaseForest(CartEstimator):
@@ -106,13 +124,7 @@ class BaseForest(CartEstimator):
             counts = bootstrap.counts(tree)
             return Draw(self._weigh_draw(problem, counts), counts)
 
-        def grow(team: Team) -> Forest:
-            data = problem.prepare(team, exact_rows=_EXACT_ROWS, most_bins=_MOST_BINS)
-            with Progress(type(self).__name__, len(trees), self.verbose, "tree") as progress:
-                return grow_forest(data, draw, bootstrap.seed, trees, team, progress)
-
-        forest = run_with_team(count_threads(self.n_jobs), grow)
-        return self._forest.followed_by(forest) if trees.start else forest
+        return grow_trees(self, problem, draw, bootstrap.seed, trees)
 
     def _weigh_draw(self, problem: Problem, counts: np.ndarray | None) -> np.ndarray | None:
         """Return the rows' weights for a tree that drew them `counts` times."""

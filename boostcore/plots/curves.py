@@ -9,8 +9,10 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from boostcore.data.subsets import conform
 from boostcore.plots.canvas import LITERAL, axes_or_new
-from boostcore.training.members import UserRows
+from boostcore.training.bagging import with_features
+from boostcore.training.members import UserRows, member_scores
 
 
 def plot_staged_error(
@@ -57,14 +59,19 @@ def _errors(model: Any, X: Any, y: Any) -> list[float]:
     return [np.mean(stage != labels) for stage in stages]
 
 
-def _running(forest: Any, X: Any) -> Iterator[np.ndarray]:
-    """Yield a forest's predictions after each tree."""
-    if not hasattr(forest, "bootstrap"):
-        raise TypeError(f"{type(forest).__name__} is no ensemble that grows member by member.")
-    total: Any = 0
-    for count, tree in enumerate(forest.estimators_, start=1):
-        total = total + (tree.predict_proba(X) if is_classifier(forest) else tree.predict(X))
-        yield forest.classes_[total.argmax(axis=1)] if is_classifier(forest) else total / count
+def _running(model: Any, X: Any) -> Iterator[np.ndarray]:
+    """Yield the predictions of bagging or a forest after each member."""
+    if not hasattr(model, "bootstrap"):
+        raise TypeError(f"{type(model).__name__} is no ensemble that grows member by member.")
+    X, total = conform(X, getattr(model, "_schema", None) or model._outline), np.zeros(())
+    features, classes = (
+        getattr(model, "estimators_features_", None),
+        getattr(model, "classes_", None),
+    )
+    for index, member in enumerate(model.estimators_):
+        own = X if features is None else with_features(X, features[index])
+        total = total + member_scores(member, own, classes)
+        yield total[:, 0] / (index + 1) if classes is None else classes[total.argmax(axis=1)]
 
 
 def plot_scan(search: Any, parameter: str, *, ax: Axes | None = None) -> Axes:

@@ -9,6 +9,8 @@ from matplotlib.axes import Axes
 from boostcore._tree import CATEGORICAL_FLAG, FEATURE_BITS, MISSING_LEFT_FLAG
 from boostcore.data.schema import Schema
 from boostcore.estimators.base import TreeEstimator
+from boostcore.estimators.cart import CartClassifier
+from boostcore.estimators.replicating import Replicator
 from boostcore.model.ensemble import Ensemble
 from boostcore.plots.canvas import LITERAL, axes_or_new
 
@@ -50,7 +52,7 @@ def plot_tree(model: Any, index: int = 0, *, max_depth: int = 3, ax: Axes | None
         raise ValueError(f"max_depth must be from 1 to {_DEEPEST}. Got {max_depth}.")
     if not 0 <= index < (n_trees := model._ensemble.n_trees):
         raise ValueError(f"index is {index}, but the model has the trees 0 to {n_trees - 1}.")
-    if hasattr(model, "estimators_"):
+    if isinstance(model, Replicator):
         model, index = model.estimators_[index], 0
     layout = _Layout(model, max_depth)
     first, end = model._ensemble.tree_starts[index : index + 2]
@@ -68,7 +70,8 @@ class _Layout:
     def __init__(self, model: Any, max_depth: int) -> None:
         self.ensemble: Ensemble = model._ensemble
         self.schema: Schema = model._schema
-        self.classes = getattr(model, "classes_", ())
+        holds_shares = isinstance(model, CartClassifier) and model.n_outputs_ == 1
+        self.classes = model.classes_ if holds_shares else None
         self.max_depth, self.width, self.depth = max_depth, 0, 0
 
     def place(self, split: int, size: int, leaf: int, depth: int) -> _Box:
@@ -95,7 +98,7 @@ class _Layout:
 
     def _answer(self, leaf: int) -> str:
         values = self.ensemble.values[self.ensemble.leaf_values[leaf]]
-        if len(values) == len(self.classes) and np.ndim(self.classes[0]) == 0:
+        if self.classes is not None:
             return f"{self.classes[values.argmax()]} ({values.max():.0%})"
         return _some([f"{value:.4g}" for value in values], _MOST_VALUES_LISTED)
 

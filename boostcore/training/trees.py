@@ -35,7 +35,8 @@ class TreeSettings:
 
     `limits` holds those on rows, depth and leaves. The others depend on each tree's total weight.
     Nodes of up to `exact_rows` rows try every threshold, and larger ones those between at most
-    `most_bins` bins of the node's own range of ranks. `directions` are monotone constraints.
+    `most_bins` bins of the node's own range of ranks; with `sharpens`, then every threshold within
+    the two bins beside the best. `directions` are monotone constraints.
     """
 
     criterion: str
@@ -48,6 +49,7 @@ class TreeSettings:
     directions: np.ndarray | None = None
     exact_rows: int = 2**31
     most_bins: int = 256
+    sharpens: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,296 @@
+"""Bagging: the mean of copies of a model that each learn from a random part of the table."""
+
+from collections.abc import Callable
+from dataclasses import fields, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
+
+from boostcore.data.schema import Schema
+from boostcore.data.subsets import conform, outline
+from boostcore.data.table import Table
+from boostcore.data.targets import encode_labels
+from boostcore.estimators.cart_parameters import FOREST
+from boostcore.estimators.combining import COMBINING, FIT_DOC, MODEL
+from boostcore.estimators.forest_base import (
+    count_draws,
+    grow_trees,
+    known_draws,
+    plan_trees,
+    shared_draws,
+)
+from boostcore.estimators.parameters import (
+    BOOLEAN,
+    FRACTION,
+    NONE,
+    Parameter,
+    integers,
+    with_parameters,
+)
+from boostcore.estimators.replicating import ATTRIBUTES, Replicator, is_our_tree
+from boostcore.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from boostcore.model.forest import Forest
+from boostcore.training.bagging import Bags, fit_on_bag, out_of_bag_means, with_features
+from boostcore.training.forest import Draw, out_of_bag_scores
+from boostcore.training.members import (
+    UserRows,
+    class_columns,
+    member_scores,
+    seeded_clone,
+    takes_weights,
+)
+from boostcore.training.weights import weighted_rows
+
+BAGGING = {
+    "estimator": Parameter(
+        MODEL | NONE,
+        "The member: any model with `fit` and `predict`. None means a fully grown tree. "
+        "boostcore's own trees are grown as a forest's are.",
+    ),
+    "n_estimators": Parameter(integers(1), "The number of members."),
+    "max_samples": Parameter(
+        FOREST["max_samples"].values,
+        "The number of rows that are drawn for each member, or that as a share of the rows.",
+    ),
+    "max_features": Parameter(
+        integers(1) | FRACTION, "The number or share of the features drawn for each member."
+    ),
+    "bootstrap": Parameter(BOOLEAN, "Whether rows are drawn with replacement."),
+    "bootstrap_features": Parameter(
+        BOOLEAN, "Whether features are drawn with replacement. A member gets each at most once."
+    ),
+    "oob_score": Parameter(
+        BOOLEAN, "Whether to score each row by the members that did not draw it."
+    ),
+    "warm_start": Parameter(
+        BOOLEAN, "Whether `fit` keeps the members that there are, and adds up to `n_estimators`."
+    ),
+    "n_jobs": replace(
+        COMBINING["n_jobs"],
+        text=COMBINING["n_jobs"].text + " For boostcore's trees it is the number of threads.",
+    ),
+}
+
+_ATTRIBUTES = f"""
+    Attributes
+    ----------
+    estimators_samples_, estimators_features_ : list of ndarray
+        The rows that each member drew, and the columns that it takes.
+    oob_score_ : float
+        With `oob_score`: the score on the rows that at least one member did not draw.
+    {ATTRIBUTES}"""
+
+
+class BaseBagging(Replicator):
+    max_samples: float | None
+    max_features: float
+    bootstrap: bool
+    bootstrap_features: bool
+    oob_score: bool
+    warm_start: bool
+    estimators_features_: list[np.ndarray]
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        n_estimators: int = 10,
+        *,
+        max_samples: float | None = None,
+        max_features: float = 1.0,
+        bootstrap: bool = True,
+        bootstrap_features: bool = False,
+        oob_score: bool = False,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self._hold_parameters(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        template = self._checked_template()
+        new, seed = plan_trees(self, len(getattr(self, "estimators_features_", ())))
+        if new.start:
+            rows = self._read_more(template, X, y, sample_weight)
+        else:
+            rows = self._read_rows(X, y, sample_weight)
+        if not is_our_tree(template):
+            self._fit_models(template, rows, seed, new)
+        else:
+            self._fit_trees(template, rows, seed, new)
+        return self
+
+    fit.__doc__ = FIT_DOC
+
+    def _read_more(self, template: Any, X: Any, y: Any, sample_weight: Any) -> UserRows:
+        """Read the arguments of a warm start in the terms of the members that there are."""
+        if is_our_tree(template) != self._holds_trees:
+            raise ValueError("warm_start cannot mix boostcore's trees with other members.")
+        X = conform(X, self._schema if self._holds_trees else self._outline)
+        rows = self._read_rows(X, y, sample_weight)
+        if rows.classes is None:
+            return rows
+        codes = encode_labels(rows.y, self.classes_, len(rows), "y")
+        return replace(rows, targets=codes, classes=self.classes_)
+
+    def _plan_bags(self, seed: int, rows: UserRows, kept: np.ndarray | None, template: Any) -> Bags:
+        n_rows = len(rows if kept is None else kept)
+        n_features = schema.n_columns if (schema := outline(rows.X)) else 1
+        n_draws = count_draws(self.max_samples, n_rows)
+        n_feature_draws = count_draws(self.max_features, n_features)
+        if n_draws > n_rows and not self.bootstrap:
+            raise ValueError(f"max_samples={n_draws} is more than the {n_rows} rows.")
+        if n_feature_draws > n_features:
+            raise ValueError(f"max_features is more than the {n_features} features of X.")
+        takes_all = n_draws == n_rows and not self.bootstrap
+        if self.oob_score and takes_all:
+            raise ValueError("oob_score needs bootstrap or max_samples: no row is out of bag.")
+        chances = None
+        if rows.weights is not None and not takes_weights(template):
+            if takes_all:
+                raise TypeError(f"{type(template).__name__} does not support sample weights.")
+            chances = rows.weights[rows.weighty()] / rows.weights.sum()
+        replacing = bool(self.bootstrap), bool(self.bootstrap_features)
+        return Bags(seed, kept, n_rows, n_draws, n_features, n_feature_draws, *replacing, chances)
+
+    def _describe_bags(self, bags: Bags, new: range) -> dict[str, Any]:
+        draws = shared_draws(self, new, bags)
+        if self.oob_score and draws is None:
+            raise ValueError("oob_score needs the same rows, draws and seed in every warm start.")
+        features = (self.estimators_features_ if new.start else []) + list(map(bags.features, new))
+        return {"_seed": bags.seed, "_draws": draws, "estimators_features_": features}
+
+    def _fit_models(self, template: Any, rows: UserRows, seed: int, new: range) -> None:
+        bags = self._plan_bags(seed, rows, weighted_rows(rows.weights), template)
+        state, drawable = self._describe_bags(bags, new), rows.without_weightless()
+        tasks = ((seeded_clone(template, bags.seeds(i)), drawable, bags, i) for i in new)
+        members = (self._members if new.start else []) + self._run(fit_on_bag, tasks, len(new))
+        if self.oob_score:
+            state |= self._score_out_of_bag(out_of_bag_means(members, bags, rows), rows)
+        self._keep_models(rows, members, **state)
+
+    def _fit_trees(self, template: Any, rows: UserRows, seed: int, new: range) -> None:
+        reader = self._view(self._schema, self._forest.tree(0)) if new.start else template
+        problem = reader._read_problem(rows.X, rows.y, rows.weights, warm=new.start > 0)
+        bags = self._plan_bags(seed, rows, problem.rows, template)
+        state = self._describe_bags(bags, new)
+
+        def draw(tree: int) -> Draw:
+            return Draw(problem.weights, bags.counts(tree), state["estimators_features_"][tree])
+
+        forest = grow_trees(self, problem, draw, seed, new) if new else self._forest
+        if self.oob_score:
+            scores = out_of_bag_scores(forest.ensemble, problem.table, bags, self.n_jobs)
+            state |= self._score_out_of_bag(scores, rows)
+        self._keep_trees(rows, problem.schema, forest, **state)
+
+    def _score_out_of_bag(self, scores: np.ndarray, rows: UserRows) -> dict[str, Any]:
+        from sklearn.metrics import accuracy_score, r2_score
+
+        if rows.classes is None:
+            state, metric, answers = {"oob_prediction_": scores[:, 0]}, r2_score, scores[:, 0]
+        else:
+            state, metric = {"oob_decision_function_": scores}, accuracy_score
+            answers = scores.argmax(axis=1)
+        scored = rows.weighty(np.flatnonzero(~np.isnan(scores[:, 0])))
+        score = metric(rows.targets[scored], answers[scored]) if len(scored) else np.nan
+        return state | {"oob_score_": score}
+
+    @property
+    def _forest(self) -> Forest:
+        return Forest(self._ensemble, self._impurities, self._split_values)
+
+    def _tree_views(self) -> list[Any]:
+        return [
+            self._view(*_narrow(self._schema, self._forest.tree(index), features))
+            for index, features in enumerate(self.estimators_features_)
+        ]
+
+    @property
+    def estimators_samples_(self) -> list[np.ndarray]:
+        bags = Bags(**known_draws(self))
+        return list(map(bags.sample, range(len(self.estimators_features_))))
+
+    def _contributions(self, table: Table, interactions: bool) -> tuple[np.ndarray, np.ndarray]:
+        values, base = super()._contributions(table, interactions)
+        return values / self._ensemble.n_trees, base / self._ensemble.n_trees
+
+    def _mean_scores(self, X: Any) -> np.ndarray:
+        if self._holds_trees:
+            return self._raw_scores(X) / self._predictor.ensemble.n_trees
+        classes = getattr(self, "classes_", None)
+        return self._mean_over_members(X, lambda member, own: member_scores(member, own, classes))
+
+    def _mean_over_members(self, X: Any, ask: Callable[[Any, Any], np.ndarray]) -> np.ndarray:
+        X = self._conform(X)
+        pairs = zip(self._members, self.estimators_features_, strict=True)
+        total = sum(ask(member, with_features(X, features)) for member, features in pairs)
+        return np.divide(total, len(self._members))
+
+
+def _narrow(schema: Schema, tree: Forest, features: np.ndarray) -> tuple[Schema, Forest]:
+    """Make a tree take its own columns alone, as any other member does."""
+    if len(features) == schema.n_columns:
+        return schema, tree
+    parts = (getattr(schema, field.name) for field in fields(schema))
+    schema = Schema(*(part and tuple(part[j] for j in features) for part in parts))  # type: ignore
+    splits, used = tree.ensemble.splits.copy(), tree.ensemble.features
+    splits["feature_and_flags"] -= used - features.searchsorted(used).astype(np.uint32)
+    ensemble = replace(tree.ensemble, splits=splits, n_levels=schema.n_levels)
+    return schema, tree._replace(ensemble=ensemble)
+
+
+@with_parameters(BAGGING)
+class BaggingRegressor(RegressorMixin, BaseBagging):
+    __doc__ = f"""The mean of regressors that each learn from random rows and features.
+
+    {{parameters}}
+    {_ATTRIBUTES}oob_prediction_ : ndarray
+        With `oob_score`: each row's prediction from the members that did not draw it, or NaN.
+    """
+
+    def _default_member(self) -> Any:
+        return DecisionTreeRegressor()
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the mean of the members' predictions."""
+        return self._mean_scores(X)[:, 0]
+
+
+@with_parameters(BAGGING)
+class BaggingClassifier(ClassifierMixin, BaseBagging):
+    __doc__ = f"""A vote among classifiers that each learn from random rows and features.
+
+    {{parameters}}
+    {_ATTRIBUTES}classes_ : ndarray of shape (n_classes_,)
+    n_classes_ : int
+    oob_decision_function_ : ndarray
+        With `oob_score`: each row's probabilities from the members that did not draw it, or NaN.
+    """
+
+    def _default_member(self) -> Any:
+        return DecisionTreeClassifier()
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the likeliest class of each row."""
+        winners = self._mean_scores(X).argmax(axis=1)
+        return self.classes_.take(winners)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the mean of the members' probabilities, or else the shares of their votes."""
+        return self._mean_scores(X)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Return the logarithms of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    @available_if(lambda self: hasattr(self.estimator, "decision_function"))
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return the mean of the members' scores: for the second of two classes, or for each."""
+        scores = self._mean_over_members(
+            X, lambda member, own: class_columns(member, "decision_function", own, self.classes_)
+        )
+        return scores[:, 1] if scores.shape[1] == 2 else scores

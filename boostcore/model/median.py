@@ -1,0 +1,111 @@
+"""Predicting by the weighted median of members, as AdaBoost.R2 does."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.sparse import issparse
+
+from boostcore._ballot import median_ranks
+from boostcore._team import run_with_team
+from boostcore.data.table import Table
+from boostcore.model.ensemble import Ensemble
+from boostcore.model.predictor import Predictor
+from boostcore.threads import count_threads
+
+# Leaves that are found at a time, so that they are still in cache for the median.
+_BLOCK_CELLS = 1 << 18
+_LEAST_BLOCK_ROWS = 512
+_TOTAL_WEIGHT = 2**31 - 2
+
+
+class Ballots(NamedTuple):
+    """Member `t` predicts `values[ranks[starts[t] + choices[i, t]]]` for row `i`. `values` rise."""
+
+    choices: np.ndarray
+    starts: np.ndarray
+    ranks: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of_predictions(cls, predictions: np.ndarray) -> Self:
+        """Take a column per member."""
+        values, choices = np.unique(predictions, return_inverse=True)
+        starts, ranks = np.zeros(predictions.shape[1], np.int64), np.arange(len(values), dtype="u4")
+        return cls(choices.astype(np.int32, order="C"), starts, ranks, values)
+
+    @classmethod
+    def of_trees(cls, predictor: Predictor, table: Table, n_jobs: int | None) -> Self:
+        """Take an ensemble in the form that `for_median` gives."""
+        ensemble = predictor.ensemble
+        starts = ensemble.tree_starts[:-1] + np.arange(ensemble.n_trees)
+        leaves = predictor.leaves(table, n_jobs)
+        return cls(leaves, starts, ensemble.leaf_values, ensemble.values[:, 0])
+
+    def median(self, weights: np.ndarray) -> np.ndarray:
+        """Return the median of as many of the first members as there are weights."""
+        # Whole numbers add up exactly, so that equal weights tie.
+        whole = (weights / weights.sum() * _TOTAL_WEIGHT).astype(np.int32)
+        ranks = median_ranks(self.choices, self.starts, self.ranks, len(self.values), whole)
+        return self.values.take(ranks, mode="clip")
+
+
+def for_median(ensemble: Ensemble) -> Ensemble:
+    """Give each tree an output of its own, and sort `values`, so that leaves hold ranks."""
+    values, ranks = np.unique(ensemble.values[:, 0], return_inverse=True)
+    return replace(
+        ensemble,
+        base=np.zeros(ensemble.n_trees),
+        tree_outputs=np.arange(ensemble.n_trees, dtype=np.int32),
+        values=values[:, None],
+        leaf_values=ranks.astype(np.uint32)[ensemble.leaf_values],
+    )
+
+
+def predict_median(
+    predictor: Predictor, table: Table, weights: np.ndarray, n_jobs: int | None
+) -> np.ndarray:
+    size = max(_BLOCK_CELLS // len(weights), _LEAST_BLOCK_ROWS)
+    if table.n_rows <= size:
+        return Ballots.of_trees(predictor, table, n_jobs).median(weights)
+    table, medians, starts = _by_row(table), np.empty(table.n_rows), range(0, table.n_rows, size)
+
+    def fill(index: int, worker: int) -> None:
+        rows = slice(starts[index], starts[index] + size)
+        medians[rows] = Ballots.of_trees(predictor, _take(table, rows), 1).median(weights)
+
+    run_with_team(min(count_threads(n_jobs), len(starts)), lambda t: t.each(fill, len(starts)))
+    return medians
+
+
+def explain_median(
+    predictor: Predictor, table: Table, weights: np.ndarray, interactions: bool, n_jobs: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's SHAP values and base value in the tree that is its median.
+
+    A median is no sum of trees, but this tree's answer is the ensemble's.
+    """
+    table, ballots = _by_row(table), Ballots.of_trees(predictor, table, n_jobs)
+    answers = ballots.values[ballots.ranks[ballots.starts + ballots.choices]]
+    deciders = (answers == ballots.median(weights)[:, None]).argmax(axis=1)
+    values = np.empty((table.n_rows, *[table.n_columns] * (1 + interactions), 1))
+    bases = np.empty((table.n_rows, 1))
+    for index in np.unique(deciders):
+        tree = predictor.ensemble.select(range(index, index + 1))
+        alone = Predictor(replace(tree, base=np.zeros(1), tree_outputs=np.zeros(1, np.int32)))
+        rows = np.flatnonzero(deciders == index)
+        values[rows], bases[rows] = alone.contributions(_take(table, rows), interactions, n_jobs)
+    return values, bases
+
+
+def _by_row(table: Table) -> Table:
+    values: Any = table.values
+    return replace(table, values=values.tocsr()) if issparse(values) else table
+
+
+def _take(table: Table, rows: slice | np.ndarray) -> Table:
+    values = table.values
+    if isinstance(values, tuple):
+        return Table(len(values[0][rows]), table.n_columns, tuple(one[rows] for one in values))
+    part = values[rows]
+    return Table(part.shape[0], table.n_columns, part)
