@@ -3,7 +3,7 @@
 Let each player be known with probability t. A known player's splits follow the row, and the
 others divide it as the training weight divides. A SHAP value is the integral over t of the slope
 of the expected score in that player's probability. The slope is a polynomial, so a few points
-give the integral exactly. The points lie in the lanes of vectors.
+give the integral exactly. Rows lie in the lanes of vectors.
 
 Say a split sends the share r left, and earlier splits by its player kept the share z. Given that
 the row came this far, the player is known with probability `known` = t / (t + (1 - t) z). So the
@@ -13,19 +13,20 @@ P(reaching it) * pull * (left mean - right mean) * z / (t + (1 - t) z)².
 """
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.string cimport memset
 
 from boostcore._columns cimport numbers_of
-from boostcore._nodes cimport CATEGORICAL, FEATURE_MASK, StoredSplit
+from boostcore._nodes cimport CATEGORICAL, FEATURE_MASK, MISSING_LEFT, StoredSplit
 from boostcore._predict cimport RowJob
 from boostcore._shap_plan cimport Rule, ShapPlan
-from boostcore._simd cimport Quad, spread, sum_lanes
-from boostcore._stored cimport compare_levels, number_goes_right
+from boostcore._simd cimport LANES, Reals, ones_above, ones_at_most, ones_equal, spread
+from boostcore._stored cimport compare_levels
 
 cdef enum:
-    ROWS = 32
-    LEVEL_QUADS = 256  # Fewer rows are taken if a level would outgrow this,
-    SCRATCH_QUADS = 1 << 19  # or the whole path this.
+    VECTORS = 8  # Rows are taken this many vectors at a time, or else one.
+    ROWS = VECTORS * LANES
+    MOST_SCRATCH_BYTES = 1 << 26
     ELSEWHERE = 0
     LEFT = 1
     RIGHT = 2
@@ -38,149 +39,175 @@ cdef struct Level:
     int side  # The child being visited; ELSEWHERE before the first.
     double kept_before, kept  # The shares that this player's splits keep, above and with it.
     double left_share
-    double pulls[3]
-    uint8_t sides[ROWS]  # Each row's own way.
-    Quad* known
-    Quad* slope  # The last factor of the slope, times the point's weight.
-    Quad* reach  # By row and point.
-    Quad* means[3]  # For each side, by row, output and point. Those of a leaf serve all rows.
-
-
-# Callers pass constants here, to specialise the loops.
-cdef struct Shape:
-    Py_ssize_t n_rows, n_quads, width
+    double* sides  # By row: its own way.
+    Reals* pulls
+    double* known  # By point.
+    double* slope  # By point: the last factor of the slope, times the point's weight.
+    Reals* reach  # By point and row.
+    Reals* means[3]  # For each side that is no leaf: by output, point and row.
 
 
 cdef struct Workspace:
     Level* levels
     int32_t* latest_level  # By player.
-    double* cells  # Feature by row.
-    double* result  # Of the first row.
+    double* cells  # By feature and row.
+    Reals* sums  # Laid out as a row of the result, and then by row.
+    Reals* tree_sums  # From the first output of the current tree.
     Rule rule
 
 
 cdef inline void pass_down(
-    const Level* level, Quad* reach, double share, double sign, Shape shape
+    Level* level, double share, double sign, Py_ssize_t n_points, int n_vectors
 ) noexcept nogil:
-    cdef const Quad* above = level.reach
-    cdef const Quad* known = level.known
+    cdef const Reals* above = level.reach
+    cdef const Reals* pulls = level.pulls
+    cdef Reals* reach = level[1].reach
     cdef Py_ssize_t i, q
-    cdef double pull
-    for i in range(shape.n_rows):
-        pull = sign * level.pulls[level.sides[i]]
-        for q in range(shape.n_quads):
-            reach[i * shape.n_quads + q] = above[i * shape.n_quads + q] * (share + known[q] * pull)
+    cdef double known
+    level.kept = level.kept_before * share
+    for q in range(n_points):
+        known = sign * level.known[q]
+        for i in range(n_vectors):
+            reach[q * n_vectors + i] = above[q * n_vectors + i] * (share + known * pulls[i])
 
 
-cdef inline bint is_leaf(const Level* level, const StoredSplit* split, int side) noexcept nogil:
-    return split.left_splits == (0 if side == LEFT else level.size - 1)
+cdef inline void pass_up(
+    const Level* level, const double* left_leaf, const double* right_leaf,
+    Py_ssize_t output, Py_ssize_t n_points, int n_vectors, Reals* sums,
+) noexcept nogil:
+    """Credit the split's player, and hand the subtree's means to the level above."""
+    cdef Py_ssize_t i, q, at, first = output * n_points * n_vectors
+    cdef const Reals* lefts = level.means[LEFT] + first
+    cdef const Reals* rights = level.means[RIGHT] + first
+    cdef const Reals* reach = level.reach
+    cdef const Reals* pulls = level.pulls
+    cdef Reals* means = (level - 1).means[(level - 1).side] + first
+    cdef double known, slope, share = level.left_share
+    cdef Reals totals[VECTORS]
+    cdef Reals left, right, gap
+    left = spread(0 if left_leaf == NULL else left_leaf[output])
+    right = spread(0 if right_leaf == NULL else right_leaf[output])
+    for i in range(n_vectors):
+        totals[i] = spread(0)
+    for q in range(n_points):
+        known, slope = level.known[q], level.slope[q]
+        for i in range(n_vectors):
+            at = q * n_vectors + i
+            if left_leaf == NULL:
+                left = lefts[at]
+            if right_leaf == NULL:
+                right = rights[at]
+            gap = left - right
+            means[at] = (right + share * gap) + known * gap * pulls[i]
+            totals[i] = totals[i] + reach[at] * (slope * gap)
+    for i in range(n_vectors):
+        sums[output * n_vectors + i] = sums[output * n_vectors + i] + pulls[i] * totals[i]
 
 
 @cython.final
 cdef class Shap(RowJob):
-    """Adds to `result`, which is by row, player, perhaps a second player, and output."""
+    """Fills `result`, which is by row, player, perhaps a second player, and output."""
 
     cdef ShapPlan plan
     cdef object result
     cdef double* first_result
     cdef bint has_pairs
-    cdef Py_ssize_t row_step, player_step
+    cdef Py_ssize_t row_size, player_step
     cdef Workspace* workspaces
 
     def __init__(self, trees, rows, result, ShapPlan plan not None):
         RowJob.__init__(self, trees, rows)
         self.plan, self.result, self.first_result = plan, result, numbers_of(result)
-        self.has_pairs, self.row_step = result.ndim == 4, result.size // len(result)
+        self.has_pairs, self.row_size = result.ndim == 4, result.size // len(result)
         # With pairs, a player's own value goes on the diagonal.
         self.player_step = self.trees.n_outputs * (plan.n_players + 1 if self.has_pairs else 1)
 
     cdef int prepare(self, int n_workers) except -1:
-        cdef Py_ssize_t i, n_levels = self.plan.depth + 1, n_quads = self.plan.most_quads
-        cdef Py_ssize_t row_quads = n_quads * (1 + 2 * self.trees.width)
-        cdef Py_ssize_t n_rows = max(1, min(
-            ROWS,
-            max(LEVEL_QUADS // row_quads, 8),
-            SCRATCH_QUADS // (n_levels * row_quads + self.rows.n_columns // 4),
-            (self.rows.n_rows - 1) // n_workers + 1,
-        ))
-        cdef Py_ssize_t level_quads = 2 * n_quads + n_rows * row_quads
-        cdef Workspace* work
-        cdef Level* level
-        cdef Quad* quads
-        self.rows_per_task = n_rows
+        cdef Py_ssize_t worker, row_bytes = sizeof(double) * (
+            (self.plan.depth + 1) * self.plan.most_points * (1 + 2 * self.trees.width)
+            + self.rows.n_columns
+            + self.row_size
+        )
+        cdef bint is_few = self.rows.n_rows <= n_workers * ROWS // 4
+        self.rows_per_task = LANES if is_few or ROWS * row_bytes > MOST_SCRATCH_BYTES else ROWS
         self.workspaces = <Workspace*>self.arena.take(n_workers, sizeof(Workspace))
         for worker in range(n_workers):
-            work = self.workspaces + <int>worker
-            work.levels = <Level*>self.arena.take(n_levels, sizeof(Level))
-            work.latest_level = <int32_t*>self.arena.take(self.plan.n_players, sizeof(int32_t))
-            work.cells = <double*>self.arena.take(n_rows * self.rows.n_columns, sizeof(double))
-            quads = <Quad*>self.arena.take(n_levels * level_quads, sizeof(Quad))
-            for i in range(n_levels):
-                level = work.levels + i
-                level.known = quads + i * level_quads
-                level.slope, level.reach = level.known + n_quads, level.known + 2 * n_quads
-                level.means[LEFT] = level.reach + n_rows * n_quads
-                level.means[RIGHT] = level.means[LEFT] + n_rows * n_quads * self.trees.width
-            work.levels.side, work.levels.kept = LEFT, 1
-            for i in range(ROWS):
-                work.levels.sides[i] = LEFT
+            self.furnish(self.workspaces + worker, self.rows_per_task // LANES)
+        return 0
+
+    cdef int furnish(self, Workspace* work, Py_ssize_t n_vectors) except -1:
+        cdef Py_ssize_t i, n_levels = self.plan.depth + 1
+        cdef Py_ssize_t by_point = (self.plan.most_points + LANES - 1) // LANES
+        cdef Py_ssize_t by_both = self.plan.most_points * n_vectors
+        cdef Py_ssize_t size = 2 * (n_vectors + by_point) + by_both * (1 + 2 * self.trees.width)
+        cdef Reals* space = <Reals*>self.arena.take(n_levels * size, sizeof(Reals))
+        cdef Level* level
+        work.levels = <Level*>self.arena.take(n_levels, sizeof(Level))
+        work.latest_level = <int32_t*>self.arena.take(self.plan.n_players, sizeof(int32_t))
+        work.cells = <double*>self.arena.take(self.rows.n_columns * n_vectors, sizeof(Reals))
+        work.sums = <Reals*>self.arena.take(self.row_size * n_vectors, sizeof(Reals))
+        for i in range(n_levels):
+            level = work.levels + i
+            level.pulls = space + i * size
+            level.sides = <double*>(level.pulls + n_vectors)
+            level.known = level.sides + n_vectors * LANES
+            level.slope = level.known + by_point * LANES
+            level.reach = <Reals*>level.slope + by_point
+            level.means[LEFT] = level.reach + by_both
+            level.means[RIGHT] = level.means[LEFT] + by_both * self.trees.width
+        work.levels.side, work.levels.kept = LEFT, 1
+        for i in range(n_vectors * LANES):
+            work.levels.sides[i] = LEFT
         return 0
 
     cdef int process(self, Py_ssize_t start, Py_ssize_t count, int worker) except -1 nogil:
         cdef Workspace work = self.workspaces[worker]
-        cdef Py_ssize_t tree
-        work.result = self.first_result + start * self.row_step
-        self.rows.fill(self.trees, start, count, work.cells, self.rows_per_task)
+        cdef Py_ssize_t tree, i, j, stride = self.rows_per_task
+        self.rows.fill(self.trees, start, count, work.cells, stride)
         for tree in range(self.trees.n_trees):
             work.rule = self.plan.rule(tree)
-            if count == 1:
-                self.explain_any_tree(tree, &work, 1, worker)
+            work.tree_sums = work.sums + self.trees.outputs[tree] * stride // LANES
+            if stride == ROWS:
+                self.explain_tree(tree, &work, VECTORS, worker)
             else:
-                self.explain_any_tree(tree, &work, count, worker)
-        self.rows.release(start, count, work.cells, self.rows_per_task)
+                self.explain_tree(tree, &work, 1, worker)
+        self.rows.release(start, count, work.cells, stride)
+        for j in range(self.row_size):
+            for i in range(count):
+                self.first_result[(start + i) * self.row_size + j] = (
+                    (<double*>work.sums)[j * stride + i]
+                )
+        memset(work.sums, 0, self.row_size * stride * sizeof(double))
         return 0
 
-    cdef inline int explain_any_tree(
-        self, Py_ssize_t tree, const Workspace* work, Py_ssize_t n_rows, int worker
-    ) except -1 nogil:
-        cdef Py_ssize_t n_quads = work.rule.n_quads, width = self.trees.width
-        if n_quads == 1 and width == 1:
-            return self.explain_tree(tree, work, Shape(n_rows, 1, 1), worker)
-        if n_quads == 2 and width == 1:
-            return self.explain_tree(tree, work, Shape(n_rows, 2, 1), worker)
-        if n_quads == 3:
-            return self.explain_tree(tree, work, Shape(n_rows, 3, width), worker)
-        return self.explain_tree(tree, work, Shape(n_rows, n_quads, width), worker)
-
     cdef inline int explain_tree(
-        self, Py_ssize_t tree, const Workspace* work, Shape shape, int worker
+        self, Py_ssize_t tree, const Workspace* work, int n_vectors, int worker
     ) except -1 nogil:
         """Visit the splits depth first, without recursion: a tree may be thousands deep."""
         cdef Level* level = work.levels + 1
         cdef int64_t start = self.trees.starts[tree], size = self.trees.starts[tree + 1] - start
-        cdef double* result = work.result + self.trees.outputs[tree]
-        cdef const StoredSplit* split
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, n_left, n_points = work.rule.n_points
         if size == 0:
             return 0
-        for i in range(shape.n_rows * shape.n_quads):
+        for i in range(n_points * n_vectors):
             level.reach[i] = spread(1)
-        self.enter(level, start, size, start + tree, work, shape)
+        self.enter(level, start, size, start + tree, work, n_vectors)
         while level != work.levels:
-            split = self.trees.splits + level.split
-            if level.side == ELSEWHERE and not is_leaf(level, split, LEFT):
-                level.side, level.kept = LEFT, level.kept_before * level.left_share
-                pass_down(level, level[1].reach, level.left_share, 1, shape)
-                self.enter(level + 1, level.split + 1, split.left_splits, level.leaf, work, shape)
+            n_left = self.trees.splits[level.split].left_splits
+            if level.side == ELSEWHERE and n_left > 0:
+                level.side = LEFT
+                pass_down(level, level.left_share, 1, n_points, n_vectors)
+                self.enter(level + 1, level.split + 1, n_left, level.leaf, work, n_vectors)
                 level += 1
-            elif level.side != RIGHT and not is_leaf(level, split, RIGHT):
-                level.side, level.kept = RIGHT, level.kept_before * (1 - level.left_share)
-                pass_down(level, level[1].reach, 1 - level.left_share, -1, shape)
-                i = split.left_splits + 1
-                self.enter(level + 1, level.split + i, level.size - i, level.leaf + i, work, shape)
+            elif level.side != RIGHT and n_left + 1 < level.size:
+                level.side, i = RIGHT, n_left + 1
+                pass_down(level, 1 - level.left_share, -1, n_points, n_vectors)
+                self.enter(
+                    level + 1, level.split + i, level.size - i, level.leaf + i, work, n_vectors
+                )
                 level += 1
             else:
-                self.leave(level, split, work, result, shape)
+                self.leave(level, n_left, work, n_vectors)
                 if level.split % 1024 == 0:
                     self.check_interrupt(worker)
                 level -= 1
@@ -188,134 +215,127 @@ cdef class Shap(RowJob):
 
     cdef inline void enter(
         self, Level* level, int64_t index, int64_t size, int64_t leaf,
-        const Workspace* work, Shape shape,
+        const Workspace* work, int n_vectors,
     ) noexcept nogil:
         cdef StoredSplit split = self.trees.splits[index]
         cdef Py_ssize_t i, feature = split.feature_and_flags & FEATURE_MASK
         cdef Py_ssize_t player = self.plan.players[feature]
         cdef const Level* earlier = work.levels + work.latest_level[player]
         cdef double share = self.plan.left_shares[index], kept = earlier.kept
-        cdef const double* values = work.cells + feature * self.rows_per_task
-        cdef double compared[ROWS]
-        cdef uint8_t side = earlier.side
-        cdef Quad inverse
+        cdef Reals inverse, points
         level.split, level.size, level.leaf, level.side = index, size, leaf, ELSEWHERE
         level.player, level.earlier = player, earlier - work.levels
         work.latest_level[player] = level - work.levels
         level.kept_before, level.left_share = kept, share
-        level.pulls[LEFT], level.pulls[RIGHT] = 1 - share, -share
-        for i in range(shape.n_quads):
-            inverse = 1 / (work.rule.points[i] + (1 - work.rule.points[i]) * kept)
-            level.known[i] = work.rule.points[i] * inverse
-            level.slope[i] = work.rule.weights[i] * kept * (inverse * inverse)
-        if split.feature_and_flags & CATEGORICAL:
-            self.compare(split, values, shape.n_rows, compared)
-            values = compared
-        for i in range(shape.n_rows):
-            level.sides[i] = (earlier.sides[i] == side) << number_goes_right(
-                values[i], split.threshold, split.feature_and_flags
-            )
+        for i in range((work.rule.n_points + LANES - 1) // LANES):
+            points = (<const Reals*>work.rule.points)[i]
+            inverse = 1 / (points + (1 - points) * kept)
+            (<Reals*>level.known)[i] = points * inverse
+            (<Reals*>level.slope)[i] = (<const Reals*>work.rule.weights)[i] * kept * inverse * inverse
+        self.find_sides(level, earlier, split, work.cells + feature * n_vectors * LANES, n_vectors)
 
-    cdef void compare(
-        self, StoredSplit split, const double* values, Py_ssize_t n_rows, double* compared
+    cdef inline void find_sides(
+        self, Level* level, const Level* earlier, StoredSplit split,
+        const double* cells, int n_vectors,
     ) noexcept nogil:
-        cdef uint32_t flags[ROWS]
+        cdef double values[ROWS]
         cdef double places[ROWS]
+        cdef uint32_t flags[ROWS]
+        cdef double side = earlier.side, share = level.left_share
+        cdef Reals goes_right, is_here
         cdef Py_ssize_t i
-        for i in range(n_rows):
-            flags[i], places[i], compared[i] = split.feature_and_flags, split.threshold, values[i]
-        compare_levels(self.trees.levels, flags, places, compared, n_rows)
+        if split.feature_and_flags & CATEGORICAL:
+            for i in range(n_vectors * LANES):
+                values[i], places[i], flags[i] = cells[i], split.threshold, split.feature_and_flags
+            compare_levels(self.trees.levels, flags, places, values, n_vectors * LANES)
+            cells = values
+        for i in range(n_vectors):
+            if split.feature_and_flags & MISSING_LEFT:
+                goes_right = ones_above((<const Reals*>cells)[i], split.threshold)
+            else:
+                goes_right = 1 - ones_at_most((<const Reals*>cells)[i], split.threshold)
+            is_here = ones_equal((<const Reals*>earlier.sides)[i], side)
+            (<Reals*>level.sides)[i] = is_here * (<double>LEFT + goes_right)
+            level.pulls[i] = is_here * (1 - goes_right - share)
 
-    cdef inline Py_ssize_t load_leaf(
-        self, Level* level, const StoredSplit* split, int side, Shape shape
-    ) noexcept nogil:
-        """Spread a child's values if it is a leaf. Return the step between its rows' means."""
-        cdef Py_ssize_t k, q, leaf = level.leaf + (0 if side == LEFT else level.size)
-        cdef double value
-        if not is_leaf(level, split, side):
-            return shape.width * shape.n_quads
+    cdef inline const double* leaf_values(self, int64_t leaf) noexcept nogil:
         if self.trees.leaf_values != NULL:
             leaf = self.trees.leaf_values[leaf]
-        for k in range(shape.width):
-            value = self.trees.values[leaf * shape.width + k]
-            for q in range(shape.n_quads):
-                level.means[side][k * shape.n_quads + q] = spread(value)
-        return 0
+        return self.trees.values + leaf * self.trees.width
 
     cdef inline void leave(
-        self, Level* level, const StoredSplit* split,
-        const Workspace* work, double* result, Shape shape,
+        self, const Level* level, Py_ssize_t n_left, const Workspace* work, int n_vectors
     ) noexcept nogil:
-        """Credit the split's player, and hand the subtree's means to the level above."""
-        cdef Py_ssize_t left_step = self.load_leaf(level, split, LEFT, shape)
-        cdef Py_ssize_t right_step = self.load_leaf(level, split, RIGHT, shape)
-        cdef Py_ssize_t i, k, q, at, row_step = self.row_step
-        cdef const Quad* left = level.means[LEFT]
-        cdef const Quad* right = level.means[RIGHT]
-        cdef const Quad* reach = level.reach
-        cdef const Quad* known = level.known
-        cdef const Quad* slope = level.slope
-        cdef Quad* means = (level - 1).means[(level - 1).side]
-        cdef double pull, share = level.left_share
-        cdef Quad gap, total
+        cdef const double* left = self.leaf_values(level.leaf) if n_left == 0 else NULL
+        cdef const double* right = (
+            self.leaf_values(level.leaf + level.size) if n_left + 1 == level.size else NULL
+        )
+        cdef Reals* sums = work.tree_sums + level.player * self.player_step * n_vectors
+        cdef Py_ssize_t k, n_points = work.rule.n_points
         work.latest_level[level.player] = level.earlier
-        if self.has_pairs:
-            self.credit_pairs(level, work, left_step, right_step, result, shape)
-        result += level.player * self.player_step
-        for i in range(shape.n_rows):
-            pull = level.pulls[level.sides[i]]
-            for k in range(shape.width):
-                total = spread(-0.0)
-                for q in range(shape.n_quads):
-                    at = k * shape.n_quads + q
-                    gap = left[at] - right[at]
-                    means[at] = right[at] + (share + known[q] * pull) * gap
-                    total = total + reach[q] * slope[q] * gap
-                result[k] += pull * sum_lanes(total)
-            left, right, reach = left + left_step, right + right_step, reach + shape.n_quads
-            means, result = means + shape.width * shape.n_quads, result + row_step
+        for k in range(self.trees.width):
+            # The same call four times, so that each is compiled for its kinds of children.
+            if left == NULL and right == NULL:
+                pass_up(level, NULL, NULL, k, n_points, n_vectors, sums)
+            elif left == NULL:
+                pass_up(level, NULL, right, k, n_points, n_vectors, sums)
+            elif right == NULL:
+                pass_up(level, left, NULL, k, n_points, n_vectors, sums)
+            else:
+                pass_up(level, left, right, k, n_points, n_vectors, sums)
+            if self.has_pairs:
+                self.credit_pairs(level, left, right, k, work, n_vectors)
 
-    cdef void credit_pairs(
-        self, const Level* level, const Workspace* work,
-        Py_ssize_t left_step, Py_ssize_t right_step, double* result, Shape shape,
+    cdef inline void credit_pairs(
+        self, const Level* level, const double* left_leaf, const double* right_leaf,
+        Py_ssize_t output, const Workspace* work, int n_vectors,
     ) noexcept nogil:
-        """Move the second slopes with each other player on the path off the diagonal."""
-        cdef Py_ssize_t i, k, q, at, one = level.player, other, n_players = self.plan.n_players
-        cdef Py_ssize_t n_quads = shape.n_quads, n_outputs = self.trees.n_outputs
-        cdef const Quad* points = work.rule.points
-        # Level 0 has no use for its own vectors. They take the slope of the other player's
-        # factor over that factor: for rows that have left the path, and for those on it.
-        cdef Quad* factors[2]
-        factors[0], factors[1] = work.levels.known, work.levels.slope
+        """Move half the second slope with each other player on the path off the diagonal.
+
+        That is the first slope times (1 - z) / (t + (1 - t) z) for a row that has passed all the
+        other player's splits, which keep the share z, and times 1 / (t - 1) for any other row.
+        """
+        cdef Py_ssize_t i, q, at, n_points = work.rule.n_points
+        cdef Py_ssize_t first = output * n_points * n_vectors
+        cdef Reals* slopes = work.levels.reach  # Level 0 has no other use for it.
+        cdef Reals failed[VECTORS]
+        cdef Reals passed[VECTORS]
+        cdef Reals left, right, is_here
+        cdef double point, factor
         cdef const Level* above = level
-        cdef const Quad* factor
-        cdef Quad total, gap
-        cdef double half, value
-        cdef double* row
+        for i in range(n_vectors):
+            failed[i] = spread(0)
+        for q in range(n_points):
+            factor = 1 / (work.rule.points[q] - 1)
+            for i in range(n_vectors):
+                at = q * n_vectors + i
+                left = spread(left_leaf[output]) if left_leaf else level.means[LEFT][first + at]
+                right = spread(right_leaf[output]) if right_leaf else level.means[RIGHT][first + at]
+                slopes[at] = level.reach[at] * level.pulls[i] * (left - right) * (level.slope[q] / 2)
+                failed[i] = failed[i] + factor * slopes[at]
         while above - 1 != work.levels:
             above -= 1
-            other = above.player
-            if other == one or work.levels + work.latest_level[other] != above:
+            if above.player == level.player or work.levels + work.latest_level[above.player] != above:
                 continue
-            for q in range(n_quads):
-                factors[0][q] = level.slope[q] / (points[q] - 1)
-                factors[1][q] = (
-                    level.slope[q] * (1 - above.kept) / (points[q] + (1 - points[q]) * above.kept)
-                )
-            for i in range(shape.n_rows):
-                factor, row = factors[above.sides[i] == above.side], result + i * self.row_step
-                half = level.pulls[level.sides[i]] / 2
-                for k in range(shape.width):
-                    total = spread(0)
-                    for q in range(n_quads):
-                        at = k * n_quads + q
-                        gap = (
-                            level.means[LEFT][i * left_step + at]
-                            - level.means[RIGHT][i * right_step + at]
-                        )
-                        total = total + level.reach[i * n_quads + q] * factor[q] * gap
-                    value = half * sum_lanes(total)
-                    row[(one * n_players + other) * n_outputs + k] += value
-                    row[(other * n_players + one) * n_outputs + k] += value
-                    row[one * self.player_step + k] -= value
-                    row[other * self.player_step + k] -= value
+            for i in range(n_vectors):
+                passed[i] = spread(0)
+            for q in range(n_points):
+                point = work.rule.points[q]
+                factor = (1 - above.kept) / (point + (1 - point) * above.kept)
+                for i in range(n_vectors):
+                    passed[i] = passed[i] + factor * slopes[q * n_vectors + i]
+            for i in range(n_vectors):
+                is_here = ones_equal((<const Reals*>above.sides)[i], above.side)
+                passed[i] = is_here * passed[i] + (1 - is_here) * failed[i]
+            self.move_to_pair(level.player, above.player, output, passed, work, n_vectors)
+            self.move_to_pair(above.player, level.player, output, passed, work, n_vectors)
+
+    cdef inline void move_to_pair(
+        self, Py_ssize_t one, Py_ssize_t other, Py_ssize_t output,
+        const Reals* amounts, const Workspace* work, int n_vectors,
+    ) noexcept nogil:
+        cdef Reals* own = work.tree_sums + (one * self.player_step + output) * n_vectors
+        cdef Reals* pair = own + (other - one) * self.trees.n_outputs * n_vectors
+        cdef Py_ssize_t i
+        for i in range(n_vectors):
+            own[i], pair[i] = own[i] - amounts[i], pair[i] + amounts[i]

@@ -1,22 +1,21 @@
 from libc.stdint cimport int32_t
 
-from boostcore._simd cimport Quad
 from boostcore._stored cimport StoredTrees
 
 
-# Points in (0, 1) and their weights, four to a vector.
+# Points in (0, 1) and their weights, padded to whole vectors.
 cdef struct Rule:
-    Py_ssize_t n_quads
-    const Quad* points
-    const Quad* weights
+    Py_ssize_t n_points
+    const double* points
+    const double* weights
 
 
 cdef class ShapPlan:
-    cdef readonly Py_ssize_t n_players, depth, most_quads
+    cdef readonly Py_ssize_t n_players, depth, most_points
     cdef readonly object expected_scores
     cdef const int32_t[::1] players
     cdef double[::1] left_shares
-    cdef int32_t[::1] n_quads
+    cdef int32_t[::1] n_points
     cdef const double[:, :, ::1] rules
 
     cdef Rule rule(self, Py_ssize_t tree) noexcept nogil

@@ -5,6 +5,7 @@ from libc.math cimport ceil, sqrt
 from libc.stdint cimport int64_t
 
 from boostcore._nodes cimport FEATURE_MASK, StoredSplit
+from boostcore._simd cimport LANES
 
 from functools import cache
 
@@ -14,13 +15,13 @@ from scipy.special import roots_sh_legendre
 gauss_rule = cache(roots_sh_legendre)
 
 
-cdef Py_ssize_t quads_for(Py_ssize_t n_players) noexcept:
+cdef Py_ssize_t points_for(Py_ssize_t n_players) noexcept:
     """Gauss's rule with q points is exact for a path of up to 2q players.
 
     For n players its error is also below about exp(-4q²/n), so long paths need fewer points to be
     exact to the last digit.
     """
-    return max(1, <Py_ssize_t>ceil(min(n_players / 2.0, sqrt(12.0 * n_players)) / 4))
+    return max(1, <Py_ssize_t>ceil(min(n_players / 2.0, sqrt(12.0 * n_players))))
 
 
 @cython.final
@@ -32,19 +33,19 @@ cdef class ShapPlan:
         self.players, self.n_players = players, np.max(players) + 1
         self.expected_scores = np.array(trees.ensemble.base, np.float64)
         self.left_shares = np.empty(trees.starts[trees.n_trees])
-        self.n_quads = np.empty(trees.n_trees, np.int32)
+        self.n_points = np.empty(trees.n_trees, np.int32)
         on_path = np.zeros(self.n_players, np.int32)
         for tree in range(trees.n_trees):
             self._survey(trees, tree, on_path)
-        self.most_quads = np.max(self.n_quads, initial=1)
-        rules = np.zeros((self.most_quads + 1, 2, 4 * self.most_quads))
-        for n_quads in np.unique(self.n_quads).tolist():
-            rules[n_quads, :, :4 * n_quads] = gauss_rule(4 * n_quads)
+        self.most_points = np.max(self.n_points, initial=1)
+        rules = np.ones((self.most_points + 1, 2, self.most_points + LANES))
+        for n_points in np.unique(self.n_points).tolist():
+            rules[n_points, :, :n_points] = gauss_rule(n_points)
         self.rules = rules
 
     cdef Rule rule(self, Py_ssize_t tree) noexcept nogil:
-        cdef Py_ssize_t n = self.n_quads[tree]
-        return Rule(n, <const Quad*>&self.rules[n, 0, 0], <const Quad*>&self.rules[n, 1, 0])
+        cdef Py_ssize_t n = self.n_points[tree]
+        return Rule(n, &self.rules[n, 0, 0], &self.rules[n, 1, 0])
 
     cdef int _survey(self, StoredTrees trees, Py_ssize_t tree, int32_t[::1] on_path) except -1:
         """Find a tree's shares, its mean value, and the most splits and players on a path."""
@@ -77,7 +78,7 @@ cdef class ShapPlan:
             most_distinct, self.depth = max(most_distinct, n_distinct), max(self.depth, depth)
         for i in range(depth):
             on_path[path[i]] = 0
-        self.n_quads[tree] = quads_for(most_distinct)
+        self.n_points[tree] = points_for(most_distinct)
         share_out(splits, first_leaves[:n_splits], weights, self.left_shares[start:])
         values = ensemble.values[ensemble.leaf_values[leaves]]
         outputs = slice(trees.outputs[tree], trees.outputs[tree] + trees.width)

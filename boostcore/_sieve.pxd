@@ -7,7 +7,7 @@ from boostcore._simd cimport Bits
 from boostcore._stored cimport StoredTrees
 
 
-# A split. The slots `first` and `second` differ in the rows that go right.
+# A split. The slots `first` and `second` differ in the rows that go right. All are byte offsets.
 cdef struct Step:
     uint32_t first, second
     uint16_t left, right

@@ -91,13 +91,14 @@ cdef class Crowns:
             while is_leaf(branches[j].subtree):
                 j = (j + 1) % (i + 1)
             below, step = branches[j].subtree, &self.steps[first_step + i]
-            branches[j].link[0] = FIRST_SPLIT + i
+            branches[j].link[0] = (FIRST_SPLIT + i) * sizeof(Bits)
             self.splits[first_step + i] = start + below.first
             middle = below.first + 1 + self.trees.splits[start + below.first].left_splits
             branches[j] = Branch(Subtree(below.first + 1, middle, below.left_turns + 1), &step.left)
             branches[i + 1] = Branch(Subtree(middle, below.end, below.left_turns), &step.right)
         for j in range(n_steps + 1):
-            branches[j].link[0] = first_leaf(branches[j].subtree) if self.are_whole else j
+            i = first_leaf(branches[j].subtree) if self.are_whole else j
+            branches[j].link[0] = i * sizeof(Bits)
             if not self.are_whole:
                 self.exits[first_step + tree + j] = branches[j].subtree
         return 0
@@ -106,7 +107,8 @@ cdef class Crowns:
         cdef Py_ssize_t i
         self.conditions, self.splits = conditions, None
         for i in range(first.shape[0]):
-            self.steps[i].first, self.steps[i].second = first[i], second[i]
+            self.steps[i].first = first[i] * sizeof(Bits)
+            self.steps[i].second = second[i] * sizeof(Bits)
 
     cdef Py_ssize_t scratch_vectors(self) noexcept nogil:
         return N_SETS + self.conditions.scratch_vectors()
@@ -145,6 +147,10 @@ cdef inline Py_ssize_t fold(Bits* sets, Py_ssize_t count, Bits* digits) noexcept
     return count
 
 
+cdef inline Bits* at(const Bits* sets, size_t offset) noexcept nogil:
+    return <Bits*>(<char*>sets + offset)
+
+
 cdef inline void sieve_crown(
     const Step* steps, Py_ssize_t n_steps, const Bits* slots, Bits* sets, Bits* exits
 ) noexcept nogil:
@@ -155,9 +161,9 @@ cdef inline void sieve_crown(
     sets[FIRST_SPLIT] = ~NO_BITS
     for i in range(n_steps):
         step, reached = steps[i], sets[FIRST_SPLIT + i]
-        right = reached & (slots[step.first] ^ slots[step.second])
-        sets[step.left] = reached ^ right
-        sets[step.right] = right
+        right = reached & (at(slots, step.first)[0] ^ at(slots, step.second)[0])
+        at(sets, step.left)[0] = reached ^ right
+        at(sets, step.right)[0] = right
     fold(sets, fold(sets, fold(sets, n_steps + 1, digits), digits + 3), digits + 6)
     transpose_eight(digits, exits, 1)
 

@@ -55,11 +55,13 @@ static inline uint64_t in_byte_register(uint64_t word) {
 #endif
 typedef uint64_t Bits __attribute__((vector_size(VECTOR_BYTES), aligned(8)));
 typedef double Reals __attribute__((vector_size(VECTOR_BYTES), aligned(8)));
-/* Four lanes on every instruction set, for sums across lanes that must come out alike on all. */
-typedef double Quad __attribute__((vector_size(32), aligned(8)));
-#define spread(value) ((Quad){value, value, value, value})
-#define sum_lanes(quad) (((quad)[0] + (quad)[2]) + ((quad)[1] + (quad)[3]))
 #define NO_BITS ((Bits){0})
+#define spread(value) ((double)(value) - (Reals){0})
+/* Comparisons that give 1.0 in the lanes where they hold, and 0.0 in the others. */
+#define ones_where(holds) ((Reals)((Bits)(holds) & (Bits)spread(1)))
+#define ones_above(lanes, value) ones_where((lanes) > spread(value))
+#define ones_at_most(lanes, value) ones_where((lanes) <= spread(value))
+#define ones_equal(lanes, value) ones_where((lanes) == spread(value))
 
 /* More vectors of a fixed number of lanes. None may cross a call that is not inlined. */
 #pragma GCC diagnostic ignored "-Wpsabi"

@@ -15,10 +15,11 @@ cdef extern from "_simd.h" nogil:
     # Vectors are declared as their lanes' type, so that Cython passes their operators on to C.
     ctypedef uint64_t Bits
     ctypedef double Reals
-    ctypedef double Quad
     const Bits NO_BITS
-    Quad spread(double value)
-    double sum_lanes(Quad quad)
+    Reals spread(double value)
+    Reals ones_above(Reals lanes, double value)
+    Reals ones_at_most(Reals lanes, double value)
+    Reals ones_equal(Reals lanes, double value)
     enum:
         VECTOR_BYTES
         VECTOR_BITS "(8 * VECTOR_BYTES)"

@@ -10,6 +10,8 @@ from boostcore.model.ensemble import Ensemble
 
 # Tables of levels by listings may take this much, or twice what the listings themselves take.
 _LEVEL_TABLE_BYTES = 64 << 20
+# Each thread holds a vector for every slot.
+_MOST_SLOTS = 1 << 21
 
 
 class SplitSlots(NamedTuple):
@@ -48,5 +50,7 @@ def plan_conditions(ensemble: Ensemble, chosen: np.ndarray) -> SplitSlots | None
             distinct, ranks = np.unique(thresholds[splits], return_inverse=True)
             conditions.add_numeric(feature, distinct)
             first[splits], second[splits] = slot + 1 + ranks, slot + 1 + len(distinct)
+    if conditions.n_slots > _MOST_SLOTS:
+        return None
     second[flags & MISSING_LEFT_FLAG != 0] = NO_ROWS_SLOT
     return SplitSlots(conditions, first, second)

@@ -20,6 +20,8 @@ from boostcore.threads import count_threads
 
 # Work is counted in steps of one row down one split, which take two or three nanoseconds.
 _STEPS_PER_THREAD = 50_000
+# One thread explains this many rows in the time of one.
+_SHAP_ROWS = 4
 
 
 def run_job(job: RowJob, steps: float, n_jobs: int | None) -> None:
@@ -86,8 +88,8 @@ class Predictor:
         """Return SHAP values by row, column (twice for pairs) and output, and their base."""
         plan, rows = self._shap_plan, Rows(self._features(table).values, table.n_rows)
         columns = [plan.n_players] * (2 if interactions else 1)
-        values = np.zeros((table.n_rows, *columns, self.trees.n_outputs))
-        steps = table.n_rows * len(self.ensemble.splits) if table.n_rows > 1 else 0
+        values = np.empty((table.n_rows, *columns, self.trees.n_outputs))
+        steps = table.n_rows * len(self.ensemble.splits) if table.n_rows > _SHAP_ROWS else 0
         run_job(Shap(self.trees, rows, values, plan), steps, n_jobs)
         if self.ensemble.statistics:
             for axis in range(1, values.ndim - 1):
