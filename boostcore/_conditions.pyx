@@ -6,10 +6,10 @@ and the sets are then accumulated. A level costs one look-up for 64 listings.
 
 cimport cython
 from libc.math cimport INFINITY, copysignf, fabsf, isfinite
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from boostcore._bits cimport add_row, bit_of_row, transpose_eight
+from boostcore._bits cimport add_row, add_row_at, bit_of_row, transpose_eight
 from boostcore._rows cimport Stored
 from boostcore._simd cimport LANES, NO_BITS, VECTOR_BITS, VECTOR_BYTES
 
@@ -30,12 +30,12 @@ cdef inline int32_t cell_of(const Numeric* feature, double value) noexcept nogil
     return <int32_t>(cell if cell == cell else half + half + one)
 
 
-cdef inline size_t rank_from(
-    const Numeric* feature, int32_t cell, double value, size_t reach
+cdef inline int32_t rank_from(
+    const Numeric* feature, int32_t cell, double value, int32_t reach
 ) noexcept nogil:
-    cdef size_t rank = feature.ranks[cell]
+    cdef int32_t rank = feature.ranks[cell]
     while reach:
-        rank += reach * (value > feature.thresholds[rank + reach - 1])
+        rank += reach & -<int32_t>(value > (feature.thresholds + reach - 1)[rank])
         reach >>= 1
     return rank
 
@@ -45,7 +45,7 @@ cdef inline size_t rank_of(const Numeric* feature, double value) noexcept nogil:
 
 
 cdef inline void mark_ranks(
-    Numeric feature, const double* values, Py_ssize_t count, Bits* slots, size_t reach
+    Numeric feature, const double* values, Py_ssize_t count, Bits* slots, int32_t reach
 ) noexcept nogil:
     cdef int32_t cells[VECTOR_BITS]
     cdef Py_ssize_t i, bit
@@ -55,9 +55,11 @@ cdef inline void mark_ranks(
     # Apart, because loads wait behind a store whose address is late.
     for i in range(count):
         cells[i] = rank_from(&feature, cells[i], values[i], reach)
-    for bit in range(8):
-        for i in range(min(VECTOR_BYTES, count - bit * VECTOR_BYTES)):
-            (<uint8_t*>slots)[<size_t>cells[bit * VECTOR_BYTES + i] * VECTOR_BYTES + i] |= 1 << bit
+    for bit in range(count // VECTOR_BYTES):
+        for i in range(VECTOR_BYTES):
+            add_row_at(slots + <uint32_t>cells[bit * VECTOR_BYTES + i], i, bit)
+    for i in range(count - count % VECTOR_BYTES, count):
+        add_row(slots + cells[i], i)
 
 
 cdef inline void accumulate(const Numeric* feature, Bits* slots) noexcept nogil:

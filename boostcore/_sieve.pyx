@@ -45,6 +45,14 @@ cdef Py_ssize_t busiest(Branch* branches, Py_ssize_t count, double[::1] rows_bef
     return best
 
 
+cdef Py_ssize_t longest_waiting(const uint8_t* waiting, int* n_served, Branch* branches) noexcept:
+    """Go level by level, so that a step rarely needs the result of the one before."""
+    while is_leaf(branches[waiting[n_served[0]]].subtree):
+        n_served[0] += 1
+    n_served[0] += 1
+    return waiting[n_served[0] - 1]
+
+
 cdef inline bint is_leaf(Subtree subtree) noexcept:
     return subtree.first == subtree.end
 
@@ -74,28 +82,31 @@ cdef class Crowns:
 
     cdef int _choose_splits(self, Py_ssize_t tree) except -1:
         cdef Branch branches[MOST_EXITS]
+        cdef uint8_t waiting[2 * MOST_EXITS]
         cdef double[::1] rows_before = None
-        cdef Py_ssize_t i, j = 0, start = self.trees.starts[tree], first_step = self.starts[tree]
+        cdef Py_ssize_t i, j, start = self.trees.starts[tree], first_step = self.starts[tree]
         cdef Py_ssize_t n_steps = self.starts[tree + 1] - first_step
         cdef int32_t middle, size = self.trees.starts[tree + 1] - start
+        cdef int n_served = 0
         cdef uint16_t root
         cdef Subtree below
         cdef Step* step
         if size > n_steps:
             counts = self.trees.ensemble.leaf_counts[start + tree:start + tree + size + 1]
             rows_before = np.concatenate([[0], np.cumsum(counts, dtype=np.float64)])
-        branches[0] = Branch(Subtree(0, size, 0), &root)
+        branches[0], waiting[0] = Branch(Subtree(0, size, 0), &root), 0
         for i in range(n_steps):
-            # Otherwise the branches take turns, so that a step rarely waits for the one before.
-            j = busiest(branches, i + 1, rows_before) if size > n_steps else (j + 1) % (i + 1)
-            while is_leaf(branches[j].subtree):
-                j = (j + 1) % (i + 1)
+            if size > n_steps:
+                j = busiest(branches, i + 1, rows_before)
+            else:
+                j = longest_waiting(waiting, &n_served, branches)
             below, step = branches[j].subtree, &self.steps[first_step + i]
             branches[j].link[0] = (FIRST_SPLIT + i) * sizeof(Bits)
             self.splits[first_step + i] = start + below.first
             middle = below.first + 1 + self.trees.splits[start + below.first].left_splits
             branches[j] = Branch(Subtree(below.first + 1, middle, below.left_turns + 1), &step.left)
             branches[i + 1] = Branch(Subtree(middle, below.end, below.left_turns), &step.right)
+            waiting[2 * i + 1], waiting[2 * i + 2] = j, i + 1
         for j in range(n_steps + 1):
             i = first_leaf(branches[j].subtree) if self.are_whole else j
             branches[j].link[0] = i * sizeof(Bits)
@@ -130,10 +141,11 @@ cdef class Crowns:
 cdef inline Py_ssize_t fold(Bits* sets, Py_ssize_t count, Bits* digits) noexcept nogil:
     """Find the last three binary digits of the set that each row is in, and merge by eights."""
     cdef Bits ones = NO_BITS, twos = NO_BITS, fours = NO_BITS, second_pair, last_pair, upper
+    cdef Bits* spare = sets + count
     cdef const Bits* eight
     cdef Py_ssize_t i
-    for i in range(7):
-        sets[count + i] = NO_BITS
+    # As a loop this would become a slow call to memset.
+    spare[0] = spare[1] = spare[2] = spare[3] = spare[4] = spare[5] = spare[6] = NO_BITS
     count = (count + 7) >> 3
     for i in range(count):
         eight = sets + 8 * i

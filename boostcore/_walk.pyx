@@ -20,6 +20,7 @@ from numpy import empty
 
 cdef enum:
     WALKS = COMPARED
+    PADDING = 8
     BLOCK_CELLS = 1 << 19  # Fewer rows make a block of a very wide table.
     TASK_CELLS = 1 << 18  # A tree serves this much of the table while it is in cache.
     TASK_EXITS = 1 << 22
@@ -28,10 +29,10 @@ cdef enum:
 
 # Each walk is at a `Subtree`, whose splits are counted from the first of all the walks' trees.
 cdef struct Walks:
-    int32_t first[WALKS]
-    int32_t end[WALKS]
-    int32_t left_turns[WALKS]
-    uint32_t place[WALKS]  # Tree times the block's stride, plus row.
+    int32_t first[WALKS + PADDING]
+    int32_t end[WALKS + PADDING]
+    int32_t left_turns[WALKS + PADDING]
+    uint32_t place[WALKS + PADDING]  # Tree times the block's stride, plus row.
 
 
 # Rows as `values[feature * stride + row]`. The stride is a power of two.
@@ -54,6 +55,7 @@ cdef inline int32_t advance(
     cdef int32_t first, end, middle, moves, left, n_finished = 0
     cdef uint32_t stride = block.stride
     cdef Py_ssize_t i
+    count &= -PADDING  # So the compiler knows that no loop has a remainder.
     for i in range(count):
         at[i] = walks.first[i] & -<int32_t>(walks.first[i] != walks.end[i])
     for i in range(count):
@@ -81,6 +83,14 @@ cdef inline int32_t advance(
     return n_finished
 
 
+cdef inline Py_ssize_t pad(Walks* walks, Py_ssize_t count) noexcept nogil:
+    """Fill the last vector with finished walks, whose leaves go to a spare place."""
+    cdef int i
+    for i in range(PADDING):
+        start_walk(walks, count + i, Subtree(0, 0, 0), 0, WALKS)
+    return (count + PADDING - 1) & -PADDING
+
+
 cdef inline Py_ssize_t retire(Walks* walks, Py_ssize_t count, int32_t* leaves) noexcept nogil:
     """Write down the leaves of the finished walks, and keep the others."""
     cdef uint32_t kept[WALKS]
@@ -92,7 +102,7 @@ cdef inline Py_ssize_t retire(Walks* walks, Py_ssize_t count, int32_t* leaves) n
     for i in range(n_kept):
         walks.first[i], walks.end[i] = walks.first[kept[i]], walks.end[kept[i]]
         walks.left_turns[i], walks.place[i] = walks.left_turns[kept[i]], walks.place[kept[i]]
-    return n_kept
+    return pad(walks, n_kept)
 
 
 cdef inline void start_walk(
@@ -106,13 +116,13 @@ cdef void finish_walks(
     StoredTrees trees, Py_ssize_t first_tree, Py_ssize_t n_trees,
     Walks* walks, Block block, Output output,
 ) noexcept nogil:
-    cdef int32_t leaves[WALKS]
+    cdef int32_t leaves[WALKS + 1]
     cdef const StoredSplit* splits = trees.splits + trees.starts[first_tree]
-    cdef Py_ssize_t count = n_trees * block.n_rows
+    cdef Py_ssize_t count = pad(walks, n_trees * block.n_rows)
     if trees.starts[first_tree] == trees.starts[first_tree + n_trees]:
         count = retire(walks, count, leaves)
     while count:
-        if 2 * advance(trees, splits, walks, count, block) >= count:
+        if 2 * advance(trees, splits, walks, count, block) >= count + min(count, PADDING):
             count = retire(walks, count, leaves)
     collect(
         trees, &trees.in_order[first_tree], n_trees, &leaves[0], block.stride, block.n_rows, output

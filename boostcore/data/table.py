@@ -9,7 +9,8 @@ from scipy.sparse import csc_array, csr_array
 CORE_DTYPES = frozenset(np.dtype(code) for code in "?bhilqBHILQfd")
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+# Not frozen, which would add a tenth to the time of predicting one row.
+@dataclass(slots=True, eq=False)
 class Table:
     """Rows whose columns are in the order and the coding of a `Schema`.
 

@@ -66,7 +66,8 @@ class TreeEstimator(BaseEstimator):
         return self._predictor.ensemble
 
     def _read(self, X: Any) -> Table:
-        self._check_fitted()
+        if "_schema" not in self.__dict__:
+            self._check_fitted()
         return self._schema.read(X)
 
     def _raw_scores(self, X: Any) -> np.ndarray:
