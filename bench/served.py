@@ -39,7 +39,49 @@ def fitted(library: str, data: Workload, params: Params) -> Any:
 
 
 def _fit(library: str, data: Dataset, params: Params) -> Any:
-    return getattr(boosters, f"prepare_{library}")(data, params).run()
+    fit = _SPECIAL_FITS.get((library, params.get("kind", "")))
+    return fit(data, params) if fit else getattr(boosters, f"prepare_{library}")(data, params).run()
+
+
+def _our_forest(data: Dataset, params: Params) -> Any:
+    from boostcore import RandomForestRegressor
+
+    forest = RandomForestRegressor(params["n_estimators"], n_jobs=THREADS, random_state=0)
+    return forest.fit(data.train.X, data.train.y)
+
+
+def _xgboost_forest(data: Dataset, params: Params) -> Any:
+    """Fully grown on as many distinct rows as a bootstrap draws, so with as many leaves."""
+    from xgboost import DMatrix, train
+
+    settings = {"num_parallel_tree": params["n_estimators"], "subsample": 0.632, "max_depth": 0}
+    settings |= {"grow_policy": "depthwise", "eta": 1, "lambda": 0, "nthread": THREADS}
+    return train(
+        settings | {"max_leaves": len(data.train.y)}, DMatrix(data.train.X, data.train.y), 1
+    )
+
+
+def _our_defaults(data: Dataset, params: Params) -> Any:
+    from boostcore import GradientBoostingClassifier
+
+    model = GradientBoostingClassifier(n_jobs=THREADS, random_state=0)
+    return model.fit(data.train.X, data.train.y)
+
+
+def _catboost_defaults(data: Dataset, params: Params) -> Any:
+    from catboost import CatBoostClassifier
+
+    model = CatBoostClassifier(thread_count=THREADS, allow_writing_files=False, verbose=False)
+    X = data.train.X
+    return model.fit(boosters.with_category_codes(X), data.train.y, boosters.category_columns(X))
+
+
+_SPECIAL_FITS = {
+    ("boostcore", "forest"): _our_forest,
+    ("xgboost", "forest"): _xgboost_forest,
+    ("boostcore", "defaults"): _our_defaults,
+    ("catboost", "defaults"): _catboost_defaults,
+}
 
 
 def as_fitted_categories(data: Dataset) -> Callable[[Any], Any]:
@@ -63,7 +105,7 @@ def as_codes(data: Dataset) -> Callable[[Any], np.ndarray]:
 
 def boostcore(data: Workload, params: Params) -> Served:
     model = fitted("boostcore", data, params)
-    return Served(model.predict_proba, model.explain)
+    return Served(model.predict_proba if data.is_classification else model.predict, model.explain)
 
 
 def lightgbm(data: Workload, params: Params) -> Served:
@@ -91,7 +133,11 @@ def catboost(data: Workload, params: Params) -> Served:
     model, categorise = fitted("catboost", data, params), as_fitted_categories(data)
 
     def predict(X: Any) -> np.ndarray:
-        X = boosters.with_category_codes(categorise(X))
+        if isinstance(X, pd.DataFrame):
+            # It hashes each level of a categorical column once, but each cell of any other.
+            X = categorise(X)
+            columns = boosters.category_columns(X)
+            X = X.assign(**{name: X[name].cat.codes.astype("category") for name in columns})
         return model.predict_proba(X, thread_count=THREADS)
 
     return Served(
@@ -104,7 +150,10 @@ def catboost(data: Workload, params: Params) -> Served:
 def hessboost(data: Workload, params: Params) -> Served:
     from hessboost import Booster
 
-    booster = Booster(fitted("lightgbm", data, params).model_to_string().encode())
+    if params.get("kind") == "forest":
+        booster = Booster(fitted("xgboost", data, params).save_raw())
+    else:
+        booster = Booster(fitted("lightgbm", data, params).model_to_string().encode())
     convert = as_codes(data)
     return Served(
         lambda X: booster.predict(convert(X)),

@@ -5,7 +5,9 @@ from libc.math cimport fabs
 from boostcore._columns cimport numbers_of
 from boostcore._math cimport decay
 
-from numpy import ascontiguousarray, empty, float64
+from numpy import ascontiguousarray, dtype, empty
+
+cdef object FLOAT64 = dtype(float)
 
 
 cdef void logistic(const double* scores, Py_ssize_t n_rows, double* out) noexcept nogil:
@@ -45,7 +47,7 @@ cdef void convert(
 def class_probabilities(scores):
     """Turn rows of log odds (one column) or of a score per class into a probability per class."""
     cdef Py_ssize_t n_rows, n_outputs
-    scores = ascontiguousarray(scores, float64)
+    scores = ascontiguousarray(scores, FLOAT64)
     n_rows, n_outputs = scores.shape
     result = empty((n_rows, max(n_outputs, 2)))
     cdef const double* source = numbers_of(scores)

@@ -20,7 +20,7 @@ from boostcore._columns cimport numbers_of
 from boostcore._nodes cimport CATEGORICAL, FEATURE_MASK, MISSING_LEFT, StoredSplit
 from boostcore._predict cimport RowJob
 from boostcore._shap_plan cimport Rule, ShapPlan
-from boostcore._simd cimport LANES, Reals, ones_above, ones_at_most, ones_equal, spread
+from boostcore._simd cimport LANES, Reals, in_lanes, ones_above, ones_at_most, ones_equal
 from boostcore._stored cimport compare_levels
 
 cdef enum:
@@ -85,10 +85,10 @@ cdef inline void pass_up(
     cdef double known, slope, share = level.left_share
     cdef Reals totals[VECTORS]
     cdef Reals left, right, gap
-    left = spread(0 if left_leaf == NULL else left_leaf[output])
-    right = spread(0 if right_leaf == NULL else right_leaf[output])
+    left = in_lanes(0 if left_leaf == NULL else left_leaf[output])
+    right = in_lanes(0 if right_leaf == NULL else right_leaf[output])
     for i in range(n_vectors):
-        totals[i] = spread(0)
+        totals[i] = in_lanes(0)
     for q in range(n_points):
         known, slope = level.known[q], level.slope[q]
         for i in range(n_vectors):
@@ -190,7 +190,7 @@ cdef class Shap(RowJob):
         if size == 0:
             return 0
         for i in range(n_points * n_vectors):
-            level.reach[i] = spread(1)
+            level.reach[i] = in_lanes(1)
         self.enter(level, start, size, start + tree, work, n_vectors)
         while level != work.levels:
             n_left = self.trees.splits[level.split].left_splits
@@ -222,16 +222,17 @@ cdef class Shap(RowJob):
         cdef Py_ssize_t player = self.plan.players[feature]
         cdef const Level* earlier = work.levels + work.latest_level[player]
         cdef double share = self.plan.left_shares[index], kept = earlier.kept
-        cdef Reals inverse, points
+        cdef Reals inverse, points, weights
         level.split, level.size, level.leaf, level.side = index, size, leaf, ELSEWHERE
         level.player, level.earlier = player, earlier - work.levels
         work.latest_level[player] = level - work.levels
         level.kept_before, level.left_share = kept, share
         for i in range((work.rule.n_points + LANES - 1) // LANES):
             points = (<const Reals*>work.rule.points)[i]
+            weights = (<const Reals*>work.rule.weights)[i]
             inverse = 1 / (points + (1 - points) * kept)
             (<Reals*>level.known)[i] = points * inverse
-            (<Reals*>level.slope)[i] = (<const Reals*>work.rule.weights)[i] * kept * inverse * inverse
+            (<Reals*>level.slope)[i] = weights * kept * (inverse * inverse)
         self.find_sides(level, earlier, split, work.cells + feature * n_vectors * LANES, n_vectors)
 
     cdef inline void find_sides(
@@ -296,29 +297,32 @@ cdef class Shap(RowJob):
         other player's splits, which keep the share z, and times 1 / (t - 1) for any other row.
         """
         cdef Py_ssize_t i, q, at, n_points = work.rule.n_points
-        cdef Py_ssize_t first = output * n_points * n_vectors
+        cdef const Reals* lefts = level.means[LEFT] + output * n_points * n_vectors
+        cdef const Reals* rights = level.means[RIGHT] + output * n_points * n_vectors
         cdef Reals* slopes = work.levels.reach  # Level 0 has no other use for it.
         cdef Reals failed[VECTORS]
         cdef Reals passed[VECTORS]
         cdef Reals left, right, is_here
-        cdef double point, factor
+        cdef double point, factor, half_slope
+        cdef bint is_latest
         cdef const Level* above = level
         for i in range(n_vectors):
-            failed[i] = spread(0)
+            failed[i] = in_lanes(0)
         for q in range(n_points):
-            factor = 1 / (work.rule.points[q] - 1)
+            factor, half_slope = 1 / (work.rule.points[q] - 1), level.slope[q] / 2
             for i in range(n_vectors):
                 at = q * n_vectors + i
-                left = spread(left_leaf[output]) if left_leaf else level.means[LEFT][first + at]
-                right = spread(right_leaf[output]) if right_leaf else level.means[RIGHT][first + at]
-                slopes[at] = level.reach[at] * level.pulls[i] * (left - right) * (level.slope[q] / 2)
+                left = in_lanes(left_leaf[output]) if left_leaf else lefts[at]
+                right = in_lanes(right_leaf[output]) if right_leaf else rights[at]
+                slopes[at] = level.reach[at] * level.pulls[i] * (left - right) * half_slope
                 failed[i] = failed[i] + factor * slopes[at]
         while above - 1 != work.levels:
             above -= 1
-            if above.player == level.player or work.levels + work.latest_level[above.player] != above:
+            is_latest = work.levels + work.latest_level[above.player] == above
+            if above.player == level.player or not is_latest:
                 continue
             for i in range(n_vectors):
-                passed[i] = spread(0)
+                passed[i] = in_lanes(0)
             for q in range(n_points):
                 point = work.rule.points[q]
                 factor = (1 - above.kept) / (point + (1 - point) * above.kept)

@@ -56,22 +56,24 @@ static inline uint64_t in_byte_register(uint64_t word) {
 typedef uint64_t Bits __attribute__((vector_size(VECTOR_BYTES), aligned(8)));
 typedef double Reals __attribute__((vector_size(VECTOR_BYTES), aligned(8)));
 #define NO_BITS ((Bits){0})
-#define spread(value) ((double)(value) - (Reals){0})
+#define in_lanes(value) ((double)(value) - (Reals){0})
 /* Comparisons that give 1.0 in the lanes where they hold, and 0.0 in the others. */
-#define ones_where(holds) ((Reals)((Bits)(holds) & (Bits)spread(1)))
-#define ones_above(lanes, value) ones_where((lanes) > spread(value))
-#define ones_at_most(lanes, value) ones_where((lanes) <= spread(value))
-#define ones_equal(lanes, value) ones_where((lanes) == spread(value))
+#define ones_where(holds) ((Reals)((Bits)(holds) & (Bits)in_lanes(1)))
+#define ones_above(lanes, value) ones_where((lanes) > in_lanes(value))
+#define ones_at_most(lanes, value) ones_where((lanes) <= in_lanes(value))
+#define ones_equal(lanes, value) ones_where((lanes) == in_lanes(value))
 
-/* More vectors of a fixed number of lanes. None may cross a call that is not inlined. */
+/* Vectors of a fixed number of lanes. None may cross a call that is not inlined. */
 #pragma GCC diagnostic ignored "-Wpsabi"
 typedef double Pair __attribute__((vector_size(16), aligned(8)));
+typedef double Quad __attribute__((vector_size(32), aligned(8)));
 typedef uint64_t QuadBits __attribute__((vector_size(32), aligned(8)));
 typedef uint32_t Octet __attribute__((vector_size(32), aligned(4)));
 typedef int32_t SignedOctet __attribute__((vector_size(32), aligned(4)));
 typedef float Floats __attribute__((vector_size(32), aligned(4)));
 #define floats_bits(x) ((Octet)(x))
 #define bits_floats(x) ((Floats)(x))
+#define spread(value) ((Quad){value, value, value, value})
 #define pair_of(first, second) ((Pair){first, second})
 #define octet_of(x) ((Octet){0} + (uint32_t)(x))
 #define every_other(p) ((Quad){(p)[0], (p)[2], (p)[4], (p)[6]})

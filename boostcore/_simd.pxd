@@ -16,7 +16,7 @@ cdef extern from "_simd.h" nogil:
     ctypedef uint64_t Bits
     ctypedef double Reals
     const Bits NO_BITS
-    Reals spread(double value)
+    Reals in_lanes(double value)
     Reals ones_above(Reals lanes, double value)
     Reals ones_at_most(Reals lanes, double value)
     Reals ones_equal(Reals lanes, double value)

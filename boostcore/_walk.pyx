@@ -5,18 +5,13 @@ branch on the data, so that the processor overlaps their cache misses and the re
 """
 
 cimport cython
-from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcpy
 
-from boostcore._columns cimport Columns, numbers_of
 from boostcore._nodes cimport FEATURE_MASK, StoredSplit
-from boostcore._predict cimport Output, Routing, collect
+from boostcore._predict cimport Routing, collect
 from boostcore._sieve cimport Crowns, Subtree
 from boostcore._simd cimport VECTOR_BITS, Bits, prefetch_to_l1
-from boostcore._stored cimport COMPARED, StoredTrees, compare_levels, number_goes_right
-
-from numpy import empty
+from boostcore._stored cimport COMPARED, compare_levels, number_goes_right
 
 cdef enum:
     WALKS = COMPARED
@@ -254,23 +249,9 @@ cdef class Walk(Routing):
         finish_walks(self.trees, first_tree, n_trees, &walks, block, output)
 
 
-def score_row(StoredTrees trees not None, values):
-    """Return the scores of a dense table of one row, with nothing set up for threads."""
-    cdef Columns columns = Columns(values, 1)
-    cdef Py_ssize_t j, n_trees, tree = 0
-    if columns.n_columns != trees.n_features:
-        raise ValueError(f"The row has {columns.n_columns} columns, not {trees.n_features}.")
-    result = empty((1, trees.n_outputs))
-    cdef Output output = Output(numbers_of(result), NULL)
-    cdef double* row = <double*>PyMem_Malloc(trees.n_features * sizeof(double))
-    if row == NULL:
-        raise MemoryError
-    for j in range(trees.used_features.shape[0]):
-        columns.read(trees.used_features[j], 0, 1, row + trees.used_features[j])
-    memcpy(output.scores, trees.base, trees.n_outputs * sizeof(double))
+cdef void walk_row(StoredTrees trees, const double* row, Output output) noexcept nogil:
+    cdef Py_ssize_t n_trees, tree = 0
     while tree < trees.n_trees:
         n_trees = min(trees.trees_per_walk, trees.n_trees - tree)
         walk_from_roots(trees, tree, n_trees, Block(row, 1, 1), output)
         tree += n_trees
-    PyMem_Free(row)
-    return result

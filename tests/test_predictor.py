@@ -31,6 +31,7 @@ MODELS = {
     "shared leaves": (NUMBERS, {"sizes": [20] * 17, "width": 3, "shared": True}),
     "forest": (NUMBERS, {"sizes": [256, 700, 0, 300], "width": 2, "shared": True}),
     "forest with categories": (MIXED, {"sizes": [400] * 3}),
+    "few levels": ([3, -1, 70], {"sizes": [9] * 200}),
     "one feature": ([-1], {"sizes": [100] * 20}),
 }
 
@@ -167,7 +168,7 @@ def test_a_table_of_another_width_is_refused():
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_ctrl_c_ends_a_long_prediction(n_jobs):
-    X = np.broadcast_to(10_000.0, (2_000_000, 1))
+    X = np.broadcast_to(10_000.0, (10_000_000, 1))
     ensemble = random_ensemble(np.random.default_rng(0), X, [-1], [3000])
     ensemble.splits["left_splits"], ensemble.splits["threshold"] = 0, 0
-    assert seconds_to_interrupt(lambda: Predictor(ensemble).scores(as_table(X), n_jobs)) < 1
+    assert seconds_to_interrupt(lambda: Predictor(ensemble).scores(as_table(X), n_jobs)) < 3

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special
 from sklearn.exceptions import NotFittedError
 
-from boostcore import GradientBoostingClassifier, GradientBoostingRegressor
+from boostcore import GradientBoostingClassifier, GradientBoostingRegressor, IsolationForest
 from boostcore._probabilities import class_probabilities
 from tests.estimators import each
 
@@ -161,6 +161,17 @@ def test_values_and_base_add_up_to_the_models_answer(entry):
     assert_allclose(pairs.values.sum(axis=2), found.values, atol=1e-10)
     assert found.values[:, 0].any()
     assert not found.values[:, -1].any()
+
+
+def test_an_isolation_forest_explains_the_mean_path_length():
+    X = np.random.default_rng(0).normal(size=(300, 4))
+    X[0, 2] = 9
+    model = IsolationForest(random_state=0).fit(X)
+    found = model.explain(X)
+    ordinary_length = 2 * (np.log(255) + np.euler_gamma) - 2 * 255 / 256
+    lengths = found.values.sum(axis=1) + found.base_values
+    assert_allclose(-(2 ** (-lengths / ordinary_length)), model.score_samples(X))
+    assert found.values[0].argmin() == 2
 
 
 @each("explain", "sparse")

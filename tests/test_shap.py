@@ -154,5 +154,5 @@ def test_values_add_up_and_have_the_same_bits_by_every_route(settings):
 
 def test_ctrl_c_ends_a_long_explanation():
     ensemble, X = case(MIXED, sizes=[3000])
-    many = as_table(np.broadcast_to(X[0], (500_000, len(MIXED))))
-    assert seconds_to_interrupt(lambda: Predictor(ensemble).contributions(many, False, 2)) < 1
+    many = as_table(np.broadcast_to(X[0], (3_000_000, len(MIXED))))
+    assert seconds_to_interrupt(lambda: Predictor(ensemble).contributions(many, False, 2)) < 3

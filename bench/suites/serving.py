@@ -1,7 +1,7 @@
 """Predicting and explaining with fitted models of equal size."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 
 from bench import boosters, datasets, served
 from bench.datasets import Dataset
-from bench.served import Served, Workload
+from bench.served import Workload
 from bench.spec import Contender, Job, Params, Suite, Trial
 
 MODEL = {
@@ -23,8 +23,25 @@ MODEL = {
 }
 TRAINING_ROWS = 30_000
 SCORED_ROWS = 4000
+WARM_UP_ROWS = 64
+NUMBERS = partial(datasets.synthetic, "binary", TRAINING_ROWS, 28)
 
-METHOD = """\
+METHOD = f"""\
+Unless a job says otherwise, each library fits {MODEL["n_estimators"]} rounds of \
+{MODEL["max_leaf_nodes"]} leaves on up to {TRAINING_ROWS:,} rows, with the
+settings of the boosting suite, before the clock starts. CatBoost's trees are symmetric, of depth 6.
+hessboost, oneDAL, ONNX Runtime and Woodelf import LightGBM's trees. The time runs from the table
+(a float32 array in row order, or a pandas frame) to probabilities or SHAP values. The loss is on
+{SCORED_ROWS:,} held-out rows, and only shows that the models are alike. We compute in float64;
+hessboost, XGBoost and ONNX Runtime compute in float32.
+
+- Repeated calls get other rows each time. We use `predict_proba`, and each peer its fastest call:
+  LightGBM's `Booster` and CatBoost on one thread, hessboost's `predict_row` and XGBoost's
+  `inplace_predict`.
+- Text columns arrive as strings. Turning them into what a peer accepts, with pandas, is timed.
+- The forests are fully grown. hessboost imports XGBoost's, which has about as many leaves as ours.
+- Peers far behind on the first two jobs are left out of the other predictions, and LightGBM out of
+  the large SHAP jobs, to keep the suite short.
 """
 
 PACKAGES = {
@@ -33,25 +50,26 @@ PACKAGES = {
     "xgboost": "xgboost-cpu",
 }
 
-Calls = Callable[[Served, Any], Callable[[], Any]]
+
+@dataclass(frozen=True)
+class Calls:
+    """Call a method `count` times, each on `n_rows` further rows."""
+
+    method: str
+    n_rows: int
+    count: int = 1
 
 
-def predicting(model: Served, X: Any) -> Callable[[], Any]:
-    return partial(model.predict, X)
-
-
-def in_calls(method: str, n_calls: int, n_rows: int, model: Served, X: Any) -> Callable[[], Any]:
-    """Other rows in each call, or the processor would learn the branches."""
-    batches = [X[i * n_rows : (i + 1) * n_rows] for i in range(n_calls)]
-    call = getattr(model, method) or model.predict
-    return lambda: list(map(call, batches))
-
-
-def prepare(load: Callable, calls: Calls, data: Workload, params: Params) -> Trial:
-    model = load(data, params)
+def prepare(serve: Callable, calls: Calls, data: Workload, params: Params) -> Trial:
+    model = serve(data, params)
+    call = getattr(model, calls.method) or model.predict
+    starts = range(0, calls.count * calls.n_rows, calls.n_rows)
+    batches = [data.test.X[start : start + calls.n_rows] for start in starts]
+    call(batches[0][:WARM_UP_ROWS])
     scored = replace(data, test=data.test.take(np.arange(SCORED_ROWS)))
-    calls(model, scored.test.X[:200]) and model.predict(scored.test.X[:200])
-    return Trial(calls(model, data.test.X), lambda _: scored.loss(model.predict(scored.test.X)))
+    return Trial(
+        lambda: list(map(call, batches)), lambda _: scored.loss(model.predict(scored.test.X))
+    )
 
 
 @cache
@@ -59,46 +77,93 @@ def model_folder() -> TemporaryDirectory:
     return TemporaryDirectory()
 
 
-def workload(load: Callable[[], Dataset], n_rows: int) -> Workload:
-    """Repeat the held-out rows up to `n_rows`, with any categories as the text that users hold."""
-    data = load().head(TRAINING_ROWS)
+def workload(load: Callable[[], Dataset], calls: Calls, training_rows: int) -> Workload:
+    """Repeat the held-out rows as needed, with any categories as the text that users hold."""
+    data = load().head(training_rows)
+    n_rows = max(calls.count * calls.n_rows, SCORED_ROWS)
     test = data.test.take(np.arange(n_rows) % len(data.test.y))
     if texts := boosters.category_columns(test.X):
         test = replace(test, X=test.X.astype(dict.fromkeys(texts, "str")))
     return Workload(data.task, data.train, test, model_folder().name)
 
 
-def job(name: str, description: str, load: Callable, calls: Calls, peers: str, **model: Any) -> Job:
+def job(
+    name: str,
+    description: str,
+    calls: Calls,
+    peers: str,
+    load: Callable[[], Dataset] = NUMBERS,
+    training_rows: int = TRAINING_ROWS,
+    **model: Any,
+) -> Job:
     contenders = [
-        Contender(entry, PACKAGES.get(entry, entry), partial(prepare, getattr(served, entry), calls))
-        for entry in ["boostcore", *peers.split()]
+        Contender(one, PACKAGES.get(one, one), partial(prepare, getattr(served, one), calls))
+        for one in ["boostcore", *peers.split()]
     ]
-    return Job(name, description, load, contenders, MODEL | model, warm_up=None)
-
-
-def numbers(n_rows: int) -> Callable[[], Workload]:
-    return partial(workload, partial(datasets.synthetic, "binary", TRAINING_ROWS, 28), n_rows)
+    rows = partial(workload, load, calls, training_rows)
+    return Job(name, description, rows, contenders, MODEL | model, warm_up=None)
 
 
 def letters() -> Dataset:
     data = datasets.shared("letter")
-    train, test = (
-        replace(rows, X=np.ascontiguousarray(rows.X, np.float32)) for rows in (data.train, data.test)
+    parts = [data.train, data.test]
+    return Dataset(
+        data.task, *(replace(rows, X=np.ascontiguousarray(rows.X, np.float32)) for rows in parts)
     )
-    return Dataset(data.task, train, test)
 
 
-EVERY_PEER = "hessboost onedal catboost xgboost lightgbm onnxruntime"
-SHAP = "hessboost catboost xgboost woodelf lightgbm"
+FASTEST = "hessboost onedal catboost"
+EVERY_PEER = f"{FASTEST} xgboost lightgbm onnxruntime"
+EXPLAINERS = "hessboost catboost xgboost"
+
 JOBS = [
-    job("predict", "200,000 × 28", numbers(200_000), predicting, EVERY_PEER),
-    job("predict-1", "1,000 calls of one row", numbers(SCORED_ROWS), partial(in_calls, "predict_small", 1000, 1), EVERY_PEER),
-    job("predict-100", "100 calls of 100 rows", numbers(10_000), partial(in_calls, "predict_small", 100, 100), EVERY_PEER),
-    job("predict-text", "65,000 flights", partial(workload, datasets.flights, 65_000), predicting, "hessboost catboost xgboost lightgbm"),
-    job("predict-1000-trees", "50,000 × 28", numbers(50_000), predicting, "hessboost onedal catboost", n_estimators=1000, learning_rate=0.01),
-    job("predict-26-classes", "20,000 × 16", partial(workload, letters, 20_000), predicting, "hessboost onedal catboost"),
-    job("shap", "20,000 rows", numbers(20_000), partial(in_calls, "explain", 1, 20_000), "hessboost catboost xgboost woodelf"),
-    job("shap-1", "20 calls of one row", numbers(SCORED_ROWS), partial(in_calls, "explain", 20, 1), "hessboost catboost xgboost lightgbm"),
+    job("predict", "200,000 × 28", Calls("predict", 200_000), EVERY_PEER),
+    job("predict-1", "1,000 calls on one row", Calls("predict_small", 1, 1000), EVERY_PEER),
+    job("predict-100", "100 calls on 100 rows", Calls("predict_small", 100, 100), FASTEST),
+    job(
+        "predict-text",
+        "65,000 flights × 19, with text columns",
+        Calls("predict", 65_000),
+        "hessboost catboost xgboost",
+        datasets.flights,
+    ),
+    job(
+        "predict-1000-trees",
+        "50,000 × 28, 1,000 trees",
+        Calls("predict", 50_000),
+        FASTEST,
+        training_rows=10_000,
+        n_estimators=1000,
+        learning_rate=0.005,
+    ),
+    job(
+        "predict-26-classes",
+        "20,000 × 16 of `letter`, 1,040 trees (CatBoost has 40, with a value per class)",
+        Calls("predict", 20_000),
+        FASTEST,
+        letters,
+        n_estimators=40,
+    ),
+    job(
+        "predict-defaults",
+        "100,000 × 14 of `adult` with text columns, default models of 5,000 rows",
+        Calls("predict", 100_000),
+        "catboost",
+        partial(datasets.shared, "adult"),
+        5000,
+        kind="defaults",
+    ),
+    job("shap", "SHAP for 20,000 × 28", Calls("explain", 20_000), f"{EXPLAINERS} woodelf"),
+    job("shap-1", "SHAP, 100 calls on one row", Calls("explain", 1, 100), f"{EXPLAINERS} lightgbm"),
+    job(
+        "shap-forest",
+        "SHAP for 256 × 28, a regression forest of 10 trees of about 6,300 leaves",
+        Calls("explain", 256),
+        "hessboost xgboost",
+        partial(datasets.synthetic, "regression", 10_000, 28),
+        n_estimators=10,
+        kind="forest",
+    ),
 ]
 
 SUITE = Suite("Prediction and explanation", METHOD, JOBS)

@@ -100,6 +100,7 @@ class TreeEstimator(BaseEstimator):
         answers = self.predict_proba(self._read_row(row))
         return [output[0] for output in answers] if isinstance(answers, list) else answers[0]
 
+    @available_if(lambda self: hasattr(self, "predict"))
     def explain(self, X: Any, *, interactions: bool = False) -> Explanation:
         """Divide each row's raw score among its columns, as exact path-dependent SHAP values.
 

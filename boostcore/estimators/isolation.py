@@ -157,6 +157,12 @@ class IsolationForest(OutlierMixin, TreeEstimator):
         """Return each row's score, from -1 for a clear anomaly to above -0.5 for a normal row."""
         return _normalities(self._raw_scores(X), self._ensemble.n_trees, self.max_samples_)
 
+    def _contributions(self, table: Table, interactions: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Explain the mean path length. The trees hold its excess over the ordinary length."""
+        values, base = super()._contributions(table, interactions)
+        values /= self._ensemble.n_trees
+        return values, base / self._ensemble.n_trees + average_path_length(self.max_samples_)
+
     def decision_function(self, X: Any) -> np.ndarray:
         """Return `score_samples` less `offset_`, which is negative for outliers."""
         return self.score_samples(X) - self.offset_

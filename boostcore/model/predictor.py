@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from boostcore._one_row import RowScorer
 from boostcore._predict import RowJob
 from boostcore._rows import Rows
 from boostcore._shap import Shap
@@ -12,7 +13,7 @@ from boostcore._shap_plan import ShapPlan
 from boostcore._sieve import MOST_CROWN_SPLITS, Crowns, Sieve
 from boostcore._stored import StoredTrees
 from boostcore._team import run_with_team
-from boostcore._walk import Walk, score_row
+from boostcore._walk import Walk
 from boostcore.data.table import Table
 from boostcore.model.conditions import plan_conditions
 from boostcore.model.ensemble import Ensemble
@@ -22,6 +23,7 @@ from boostcore.threads import count_threads
 _STEPS_PER_THREAD = 50_000
 # One thread explains this many rows in the time of one.
 _SHAP_ROWS = 4
+_DENSE = (np.ndarray, tuple)
 
 
 def run_job(job: RowJob, steps: float, n_jobs: int | None) -> None:
@@ -49,6 +51,10 @@ class Predictor:
         return StoredTrees(self.ensemble)
 
     @cached_property
+    def _row_scorer(self) -> RowScorer:
+        return RowScorer(self.trees)
+
+    @cached_property
     def _crowns(self) -> Crowns | None:
         crowns = Crowns(self.trees)
         slots = plan_conditions(self.ensemble, np.asarray(crowns.splits))
@@ -63,8 +69,8 @@ class Predictor:
 
     def scores(self, table: Table, n_jobs: int | None) -> np.ndarray:
         """Return the raw scores, one column per output."""
-        if table.n_rows == 1 and isinstance(table.values, (np.ndarray, tuple)):
-            return score_row(self.trees, self._features(table).values)
+        if table.n_rows == 1 and isinstance(table.values, _DENSE):
+            return self._row_scorer.score(self._features(table).values)
         return self._route(table, np.empty((table.n_rows, self.trees.n_outputs)), n_jobs)
 
     def leaves(self, table: Table, n_jobs: int | None) -> np.ndarray:

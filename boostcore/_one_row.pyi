@@ -1,0 +1,7 @@
+import numpy as np
+
+from boostcore._stored import StoredTrees
+
+class RowScorer:
+    def __init__(self, trees: StoredTrees) -> None: ...
+    def score(self, values: np.ndarray | tuple[np.ndarray, ...]) -> np.ndarray: ...
