@@ -12,6 +12,15 @@ def assign_bins(
     codes: Sequence[np.ndarray],
     team: Team,
 ) -> None: ...
+def assign_stored_bins(
+    stored: Columns,
+    starts: np.ndarray,
+    stops: np.ndarray,
+    edges: Sequence[np.ndarray | None],
+    n_bins: Sequence[int],
+    codes: np.ndarray,
+    team: Team,
+) -> list[int]: ...
 def join_codes(
     first: np.ndarray, second: np.ndarray, most_pairs: int
 ) -> tuple[np.ndarray, np.ndarray] | None: ...

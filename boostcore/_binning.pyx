@@ -35,14 +35,22 @@ cdef inline uint64_t sort_key(double value) noexcept nogil:
     return bits ^ (-<int64_t>(bits < 0) | <int64_t>(1ULL << 63))
 
 
-cdef int plant_tree(Target* target, const double[::1] edges, uint64_t* tree) except -1:
+cdef Py_ssize_t aim(Target* target, edges, n_bins, codes, uint64_t* tree) except -1:
+    """Fill a target, whose `edges` may be None; return how much of `tree` that took."""
+    cdef const double* cuts = <const double*>address_of(edges)
     cdef Py_ssize_t level, place, edge
+    target.n_bins, target.codes, target.code_size = n_bins, address_of(codes), codes.itemsize
+    target.tree, target.depth = NULL, 0
+    if edges is None:
+        return 0
+    target.tree, target.depth = tree, len(edges).bit_length()
     for level in range(target.depth):
         for place in range(1 << level):
             edge = ((2 * place + 1) << (target.depth - level - 1)) - 1
-            tree[(1 << level) + place] = sort_key(edges[edge] if edge < edges.shape[0] else INFINITY)
-    target.tree = tree
-    return 0
+            tree[(1 << level) + place] = sort_key(
+                cuts[edge] if edge < target.n_bins - 1 else INFINITY
+            )
+    return 1 << target.depth
 
 
 cdef inline void search(
@@ -122,15 +130,37 @@ def assign_bins(Columns columns, edges, n_bins, codes, Team team):
     cdef Py_ssize_t column, n_keys = 2 * sum([len(cuts) + 1 for cuts in edges if cuts is not None])
     cdef uint64_t* keys = <uint64_t*>arena.take(n_keys, sizeof(uint64_t))
     for column in range(columns.n_columns):
-        if edges[column] is not None:
-            targets[column].depth = len(edges[column]).bit_length()
-            plant_tree(&targets[column], edges[column], keys)
-            keys += 1 << targets[column].depth
-        targets[column].n_bins = n_bins[column]
-        targets[column].codes = address_of(codes[column])
-        targets[column].code_size = codes[column].itemsize
+        keys += aim(&targets[column], edges[column], n_bins[column], codes[column], keys)
     with nogil:
         team.run(bin_rows, &job, (columns.n_rows + ROWS_PER_TASK - 1) // ROWS_PER_TASK)
+
+
+def assign_stored_bins(
+    Columns stored, const int64_t[::1] starts, const int64_t[::1] stops, edges, n_bins, codes,
+    Team team,
+):
+    """Do the same for runs of one array of values, into the same runs of one array of `codes`.
+
+    Returns each run's bin for 0.
+    """
+    cdef double values[BLOCK]
+    cdef uint64_t[::1] tree = np.empty(2 * max(n_bins, default=1), dtype=np.uint64)
+    cdef Py_ssize_t run, start, count
+    cdef Target target
+    cdef int32_t zero_bin[BLOCK]
+    zero_bins = []
+    memset(values, 0, sizeof(values))
+    for run in range(starts.shape[0]):
+        team.check_interrupt()
+        values[0], zero_bin[0] = 0, 0
+        if aim(&target, edges[run], n_bins[run], codes, &tree[0]):
+            search(values, 1, &target, zero_bin)
+        zero_bins.append(zero_bin[0])
+        for start from starts[run] <= start < stops[run] by BLOCK:
+            count = min(<Py_ssize_t>BLOCK, stops[run] - start)
+            stored.read(0, start, count, values)
+            bin_block(values, count, &target, start)
+    return zero_bins
 
 
 def join_codes(const uint8_t[::1] first, const uint8_t[::1] second, Py_ssize_t most_pairs):

@@ -11,6 +11,13 @@ def find_edges(
     features: Sequence[int] | np.ndarray,
     max_bins: int,
     team: Team,
-    n_zeros: int = 0,
-    n_sampled_zeros: int = 0,
+) -> list[np.ndarray]: ...
+def find_stored_edges(
+    stored: Columns,
+    rows: np.ndarray,
+    starts: np.ndarray,
+    stops: np.ndarray,
+    is_sampled: np.ndarray,
+    max_bins: int,
+    team: Team,
 ) -> list[np.ndarray]: ...

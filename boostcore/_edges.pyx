@@ -7,6 +7,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memset
 
 from boostcore._columns cimport Columns
+from boostcore._memory cimport address_of
 from boostcore._simd cimport double_bits
 from boostcore._team cimport Team
 
@@ -25,21 +26,29 @@ cdef class Survey:
     """What a sample could miss: a column's extremes, and all its values if they are few."""
 
     cdef double[::1] slots  # an open hash table, NaN where empty
-    cdef Py_ssize_t room
+    cdef Py_ssize_t n_slots, room
     cdef int shift
     cdef double low, high
     cdef bint has_minus_infinity, has_infinity
 
     def __cinit__(self, most_values):
-        bits = (4 * most_values).bit_length()
-        self.slots = np.full(1 << bits, np.nan)
-        self.room, self.shift = most_values, 64 - bits
+        self.slots = np.empty(8 * most_values)
+        self.restart(most_values)
+
+    cdef void restart(self, Py_ssize_t most_values) noexcept nogil:
+        cdef Py_ssize_t slot
+        self.room, self.n_slots, self.shift = most_values, 1, 64
+        while self.n_slots <= 4 * most_values:
+            self.n_slots, self.shift = 2 * self.n_slots, self.shift - 1
+        for slot in range(self.n_slots):
+            self.slots[slot] = NAN
         self.low, self.high = INFINITY, -INFINITY
+        self.has_minus_infinity = self.has_infinity = False
 
     cdef void add(self, const double* values, Py_ssize_t count) noexcept nogil:
         cdef double value, low = self.low, high = self.high
         cdef double* slots = &self.slots[0]
-        cdef Py_ssize_t i, slot, mask = self.slots.shape[0] - 1
+        cdef Py_ssize_t i, slot, mask = self.n_slots - 1
         cdef uint64_t bits
         for i in range(count):
             value = values[i]
@@ -64,19 +73,19 @@ cdef class Survey:
                 else:
                     slot = (slot + 1) & mask
 
-    cdef edges(self, sample, Py_ssize_t n_zeros, Py_ssize_t max_bins):
-        """`sample` ends in four spare places, and stands for `n_zeros` more zeros."""
+    cdef Py_ssize_t complete(self, double* sample, Py_ssize_t size) noexcept nogil:
+        """Replace a sample by all the values if they are few, else add the extremes to it."""
+        cdef Py_ssize_t slot
         if self.room >= 0:
-            sample, n_zeros = np.asarray(self.slots), 0
-        else:
-            sample[len(sample) - 4:] = (
-                -INFINITY if self.has_minus_infinity else np.nan,
-                self.low,
-                self.high,
-                INFINITY if self.has_infinity else np.nan,
-            )
-        sample.sort()
-        return choose_edges(sample, n_zeros, max_bins, self.room >= 0)
+            size = 0
+            for slot in range(self.n_slots):
+                sample[size] = self.slots[slot]
+                size += self.slots[slot] == self.slots[slot]
+            return size
+        sample[size], sample[size + 1] = self.low, self.high
+        sample[size + 2] = -INFINITY if self.has_minus_infinity else NAN
+        sample[size + 3] = INFINITY if self.has_infinity else NAN
+        return size + 4
 
 
 cdef inline double edge_between(double low, double high) noexcept nogil:
@@ -169,45 +178,63 @@ cdef Py_ssize_t widest_gap(
     return best
 
 
-cdef choose_edges(
-    const double[::1] sample, Py_ssize_t n_zeros, Py_ssize_t max_bins, bint every_value
-):
-    cdef Py_ssize_t i, n_values, n_edges = 0, size = sample.shape[0]
-    cdef Py_ssize_t n_gaps = min(8, max_bins // BINS_PER_GAP)
-    cdef double[::1] values = np.empty(size + 1)
-    cdef int32_t[::1] through = np.empty(size + 1, dtype=np.int32)
-    cdef uint8_t[::1] cut_after = np.zeros(size + 1, dtype=np.uint8)
-    with nogil:
-        n_values = count_runs(&sample[0], size, n_zeros, &values[0], &through[0])
-        if not every_value:
-            cut_at_quantiles(&through[0], n_values, max_bins - n_gaps, &cut_after[0])
-            for _ in range(n_gaps):
-                i = widest_gap(&values[0], n_values, &cut_after[0])
-                if i < 0:
-                    break
-                cut_after[i] = True
+@cython.final
+cdef class Cutter:
+    """Turns surveys and samples of at most `most_rows` values into edges."""
+
+    cdef Py_ssize_t max_bins, most_values, sample_room
+    cdef object edges
+    cdef double[::1] values
+    cdef int32_t[::1] through
+    cdef uint8_t[::1] cut_after
+
+    def __cinit__(self, Py_ssize_t max_bins, Py_ssize_t most_rows, Py_ssize_t most_sampled):
+        self.max_bins, self.most_values = max_bins, min(max_bins, most_rows + 1)
+        self.sample_room = max(most_sampled, self.most_values) + 5
+        self.values = self.edges = np.empty(self.sample_room)
+        self.through = np.empty(self.sample_room, dtype=np.int32)
+        self.cut_after = np.empty(self.sample_room, dtype=np.uint8)
+
+    cdef cut(self, Survey survey, sample, Py_ssize_t size, Py_ssize_t n_zeros):
+        """`sample` has `sample_room`, holds `size` values, and stands for `n_zeros` more zeros."""
+        cdef double* sampled = <double*>address_of(sample)
+        cdef double* values = &self.values[0]
+        cdef uint8_t* cut_after = &self.cut_after[0]
+        cdef Py_ssize_t i, n_values, n_edges = 0, n_gaps = min(8, self.max_bins // BINS_PER_GAP)
+        cdef bint every_value = survey.room >= 0
+        size = survey.complete(sampled, size)
+        sample[:size].sort()
+        if every_value:
+            n_values = count_runs(sampled, size, 0, values, &self.through[0])
+        else:
+            with nogil:
+                n_values = count_runs(sampled, size, n_zeros, values, &self.through[0])
+                cut_at_quantiles(&self.through[0], n_values, self.max_bins - n_gaps, cut_after)
+                for _ in range(n_gaps):
+                    i = widest_gap(values, n_values, cut_after)
+                    if i < 0:
+                        break
+                    cut_after[i] = True
         for i in range(n_values - 1):
-            if cut_after[i] or every_value:
+            if every_value or cut_after[i]:
                 values[n_edges] = edge_between(values[i], values[i + 1])
                 n_edges += 1
-    return np.array(values[:n_edges])
+        return self.edges[:n_edges].copy()
 
 
-def find_edges(
-    Columns table, Columns sample, features, Py_ssize_t max_bins, Team team,
-    Py_ssize_t n_zeros=0, Py_ssize_t n_sampled_zeros=0,
-):
+def find_edges(Columns table, Columns sample, features, Py_ssize_t max_bins, Team team):
     """Return the ascending edges of each of a few `features`; bin `b` holds `x <= edges[b]`.
 
     The features are read together, so that a row-major table passes through the cache once.
-    `n_zeros` and `n_sampled_zeros` count the rows that a sparse column leaves out.
     """
     cdef double block[BLOCK]
-    cdef double zero = 0
     cdef Py_ssize_t j, start, count
     cdef const int64_t[::1] columns = np.asarray(features, dtype=np.int64)
-    surveys = [Survey(min(max_bins, table.n_rows + 1)) for _ in features]
+    cdef Cutter cutter = Cutter(max_bins, table.n_rows, sample.n_rows)
+    surveys = [Survey(cutter.most_values) for _ in features]
     cdef const uint64_t[::1] addresses = np.array([id(one) for one in surveys], dtype=np.uint64)
+    samples = np.empty((len(surveys), cutter.sample_room))
+    cdef double[:, ::1] sampled = samples
     with nogil:
         for start from 0 <= start < table.n_rows by BLOCK:
             team.check_interrupt()
@@ -215,19 +242,38 @@ def find_edges(
             for j in range(columns.shape[0]):
                 table.read(columns[j], start, count, block)
                 (<Survey><void*>addresses[j]).add(block, count)
-    if n_zeros:
-        for survey in surveys:
-            (<Survey>survey).add(&zero, 1)
-
-    samples = np.empty((len(surveys), sample.n_rows + 4))
-    cdef double[:, ::1] sampled = samples
-    with nogil:
         for start from 0 <= start < sample.n_rows by BLOCK:
             count = min(<Py_ssize_t>BLOCK, sample.n_rows - start)
             for j in range(columns.shape[0]):
                 if (<Survey><void*>addresses[j]).room < 0:
                     sample.read(columns[j], start, count, &sampled[j, start])
-    return [
-        (<Survey>survey).edges(values, n_sampled_zeros, max_bins)
-        for survey, values in zip(surveys, samples)
-    ]
+    return [cutter.cut(one, values, sample.n_rows, 0) for one, values in zip(surveys, samples)]
+
+
+def find_stored_edges(
+    Columns stored, const int32_t[::1] rows, const int64_t[::1] starts, const int64_t[::1] stops,
+    const uint8_t[::1] is_sampled, Py_ssize_t max_bins, Team team,
+):
+    """Return what `find_edges` would for sparse columns, each a run of `stored` in its `rows`."""
+    cdef double block[BLOCK]
+    cdef double zero = 0
+    cdef Py_ssize_t i, j, start, count, size, n_rows = is_sampled.shape[0]
+    cdef Py_ssize_t n_sampled = np.count_nonzero(is_sampled)
+    cdef Cutter cutter = Cutter(max_bins, n_rows, n_sampled)
+    cdef Survey survey = Survey(cutter.most_values)
+    sample, found = np.empty(cutter.sample_room), []
+    cdef double[::1] sampled = sample
+    for j in range(starts.shape[0]):
+        team.check_interrupt()
+        survey.restart(min(cutter.most_values, stops[j] - starts[j] + 1))
+        survey.add(&zero, stops[j] - starts[j] < n_rows)
+        size = 0
+        for start from starts[j] <= start < stops[j] by BLOCK:
+            count = min(<Py_ssize_t>BLOCK, stops[j] - start)
+            stored.read(0, start, count, block)
+            survey.add(block, count)
+            for i in range(count):
+                sampled[size] = block[i]
+                size += is_sampled[rows[start + i]]
+        found.append(cutter.cut(survey, sample, size, n_sampled - size))
+    return found

@@ -44,11 +44,19 @@ cdef class Histograms:
         self, const Feature* feature, Cell* sums, Sums total,
         Histogram* histogram, Histogram* parent,
     ) noexcept nogil
+    cdef void keep_cuts(
+        self, const Band* band, const Cell* sums, Histogram* histogram, Histogram* parent
+    ) noexcept nogil
     cdef void clear(self, int32_t band, bint wide, int worker) noexcept nogil
     cdef void _add_outliers(
         self, const Shard* shard, int32_t node, bint wide, const Band* band, Scratch* scratch
     ) noexcept nogil
     cdef void _flush(self, int32_t band, int worker) noexcept nogil
+
+
+cdef Cumulative expand_cuts(
+    const Histogram* histogram, const Feature* feature, Sums total, Cell* room
+) noexcept nogil
 
 
 cdef inline Cumulative bins_of(const Histogram* histogram, const Feature* feature) noexcept nogil:

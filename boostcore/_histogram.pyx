@@ -11,7 +11,7 @@ from libc.string cimport memcpy, memset
 
 from boostcore._cells cimport (
     COUNTS, GRADIENTS, HESSIANS, N_PLANES, ROW_MASK,
-    cell_of_entry, pack, padded,
+    cell_of_entry, pack, padded, subtract, sums_through,
 )
 from boostcore._partition cimport Entry, code_at, code_t
 from boostcore._shards cimport ORDINARY, OUTLYING, entries_of, span_of
@@ -172,6 +172,40 @@ cdef inline void cumulate_plane(
         running_sums[i] = running = running + (sums[i] if i < n_cells else 0)
 
 
+cdef inline void take_from(
+    Histogram* parent, const Histogram* child, Py_ssize_t offset, Py_ssize_t n_cells
+) noexcept nogil:
+    if parent == NULL:
+        return
+    cdef Py_ssize_t i, part, plane = child.plane
+    cdef const Cell* cells = child.cells + offset
+    cdef Cell* remainder = parent.cells + offset
+    if parent.plane != plane:
+        add_unpacked(remainder, parent.plane, cells, n_cells, -1)
+        return
+    for part in range(N_PLANES if plane else 1):
+        for i in range(part * plane, part * plane + n_cells):
+            remainder[i] -= cells[i]
+
+
+cdef Cumulative expand_cuts(
+    const Histogram* histogram, const Feature* feature, Sums total, Cell* room
+) noexcept nogil:
+    """Return any feature's running sums. Those of a feature in lists are made in `room`."""
+    cdef Cumulative cuts = bins_of(histogram, feature)
+    cdef Py_ssize_t i, plane = padded(feature.n_bins + 1)
+    cdef Sums left
+    if not feature.n_cuts:
+        return cuts
+    for i in range(plane):
+        left = sums_through(cuts, i) if i < feature.n_cuts else Sums(0, 0, 0)
+        if i >= feature.column.common:
+            left = subtract(total, left)
+        room[GRADIENTS * plane + i], room[HESSIANS * plane + i] = left.gradient, left.hessian
+        room[COUNTS * plane + i] = left.count
+    return Cumulative(room, plane)
+
+
 @cython.final
 cdef class Histograms:
     """The workers' scratch, and a pool of histograms for the nodes."""
@@ -294,7 +328,7 @@ cdef class Histograms:
         Histogram* histogram, Histogram* parent,
     ) noexcept nogil:
         """Write a feature's collected sums to `histogram`, and take them from `parent` if given."""
-        cdef Py_ssize_t i, part, n_cells = padded(feature.n_bins + 1)
+        cdef Py_ssize_t part, n_cells = padded(feature.n_bins + 1)
         cdef Py_ssize_t plane = histogram.plane, scratch_plane = self.layout.n_scratch_cells
         cdef Cell* cells = histogram.cells + feature.offset
         cdef Cell totals[N_PLANES]
@@ -307,15 +341,20 @@ cdef class Histograms:
                 feature, sums + part * scratch_plane + feature.source, totals[part],
                 cells + part * plane,
             )
-        if parent == NULL:
-            return
-        cdef Cell* remainder = parent.cells + feature.offset
-        if parent.plane != plane:
-            add_unpacked(remainder, parent.plane, cells, n_cells, -1)
-            return
-        for part in range(N_PLANES if plane else 1):
-            for i in range(part * plane, part * plane + n_cells):
-                remainder[i] -= cells[i]
+        take_from(parent, histogram, feature.offset, n_cells)
+
+    cdef void keep_cuts(
+        self, const Band* band, const Cell* sums, Histogram* histogram, Histogram* parent
+    ) noexcept nogil:
+        """Do what `cumulate` does for a whole band of lists, whose sums are ready as they are."""
+        cdef Py_ssize_t part, n_cells = padded(band.n_cells)
+        for part in range(N_PLANES if histogram.plane else 1):
+            memcpy(
+                histogram.cells + part * histogram.plane + band.offset,
+                sums + part * self.layout.n_scratch_cells + band.start,
+                n_cells * sizeof(Cell),
+            )
+        take_from(parent, histogram, band.offset, n_cells)
 
     cdef void clear(self, int32_t index, bint wide, int worker) noexcept nogil:
         cdef const Band* band = &self.layout.bands[index]

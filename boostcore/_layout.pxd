@@ -9,6 +9,7 @@ cdef struct Feature:
     int32_t n_bins  # missing values have one more, the last
     bint categorical
     bint implied  # the common bin is not summed, but is what the others leave of the total
+    int32_t n_cuts  # 0, unless it is in a band of lists, which keeps a cell per cut
     int64_t source  # its first bin in a worker's scratch
     int64_t offset  # its first bin in a histogram
     const double* edges
@@ -26,7 +27,8 @@ cdef struct Band:
     int64_t start
     int64_t n_summed
     int64_t n_cells
-    # Pairs of cells: the first, which stands for several features' bins, is added to the second.
+    int64_t offset  # its first cell in a histogram
+    # Pairs of cells, of which the first is added to the second once the rows are summed.
     const int32_t* unfolding
     int64_t n_unfolded
     int32_t first_feature
@@ -40,5 +42,5 @@ cdef class Layout:
     cdef Band* bands
     cdef int32_t* positions  # in `features`, by index in the table
     cdef readonly int32_t n_features, n_bands, most_bins
-    cdef int64_t n_scratch_cells, n_histogram_cells
+    cdef int64_t n_scratch_cells, n_histogram_cells, most_cuts
     cdef bint has_categories

@@ -5,6 +5,8 @@ cimport cython
 from boostcore._cells cimport padded
 from boostcore._memory cimport address_of
 
+from itertools import pairwise
+
 
 @cython.final
 cdef class Layout:
@@ -26,25 +28,30 @@ cdef int add_band(Layout self, band, Band* described) except -1:
     described.n_summed, described.n_cells = band.n_summed, band.n_cells
     described.unfolding = <const int32_t*>address_of(band.unfolding)
     described.n_unfolded = len(band.unfolding)
-    described.first_feature = self.n_features
-    for index, source in band.sources.items():
-        add_feature(self, index, source, described)
+    described.first_feature, described.offset = self.n_features, self.n_histogram_cells
+    bounds = pairwise([*band.sources.values(), band.n_cells])
+    for index, (source, end) in zip(band.sources, bounds):
+        add_feature(self, index, source, 0 if band.row_starts is None else end - source, described)
+    self.n_histogram_cells = padded(self.n_histogram_cells)
+    self.most_cuts = max(self.most_cuts, self.n_histogram_cells - described.offset)
     described.end_feature = self.n_features
     self.n_scratch_cells += padded(band.n_cells)
     return 0
 
 
-cdef int add_feature(Layout self, int32_t index, int64_t source, const Band* band) except -1:
+cdef int add_feature(
+    Layout self, int32_t index, int64_t source, int32_t n_cuts, const Band* band
+) except -1:
     cdef Feature* feature = &self.features[self.n_features]
     column, edges = self.table.columns[index], self.table.bins.edges[index]
     feature.index, feature.n_bins = index, self.table.bins.counts[index]
     feature.categorical, feature.edges = edges is None, <const double*>address_of(edges)
-    feature.implied = band.row_starts != NULL or source >= band.n_summed
+    feature.implied, feature.n_cuts = source >= band.n_summed, n_cuts
     feature.source, feature.offset = band.start + source, self.n_histogram_cells
     feature.column.codes, feature.column.code_size = address_of(column.codes), column.codes.itemsize
     feature.column.rows = <const int32_t*>address_of(column.rows)
     feature.column.n_stored, feature.column.common = len(column.codes), column.common
-    self.n_histogram_cells += padded(feature.n_bins + 1)
+    self.n_histogram_cells += n_cuts or padded(feature.n_bins + 1)
     self.has_categories |= feature.categorical
     self.positions[index] = self.n_features
     self.n_features += 1

@@ -5,7 +5,7 @@ then divide a shard and sum it while it is in cache, and no two threads write ne
 """
 
 cimport cython
-from libc.string cimport memset
+from libc.string cimport memcpy, memmove
 
 from boostcore._cells cimport ROW_MASK
 from boostcore._partition cimport code_at, partition
@@ -13,6 +13,7 @@ from boostcore._partition cimport code_at, partition
 cdef enum:
     # Histogram passes look this far past a node's last entry, for rows to prefetch.
     LOOKAHEAD_ROOM = 64
+    STRIDE = 8
 
 
 cdef inline uint8_t sends_right(const Rule* rule, uint32_t code) noexcept nogil:
@@ -21,23 +22,45 @@ cdef inline uint8_t sends_right(const Rule* rule, uint32_t code) noexcept nogil:
     return code - rule.first_right < rule.n_right
 
 
-cdef void spread_sides(
-    const StoredColumn* column, const Rule* rule, const Shard* shard, uint8_t* sides
-) noexcept nogil:
-    """Write 1 for each row of the shard that a sparse column sends right, and 0 for the others."""
+cdef Py_ssize_t first_stored_from(const StoredColumn* column, Py_ssize_t row) noexcept nogil:
     cdef Py_ssize_t middle, stored = 0, end = column.n_stored
     while stored < end:
         middle = (stored + end) // 2
-        if column.rows[middle] < shard.first_row:
+        if column.rows[middle] < row:
             stored = middle + 1
         else:
             end = middle
-    memset(sides, sends_right(rule, column.common), shard.n_rows)
-    while stored < column.n_stored and column.rows[stored] < shard.first_row + shard.n_rows:
-        sides[column.rows[stored] - shard.first_row] = sends_right(
-            rule, code_at(column.codes, column.code_size, stored)
-        )
-        stored += 1
+    return stored
+
+
+cdef int32_t pull_out(
+    const StoredColumn* column, const Rule* rule, const Shard* shard, Span span, Entry* spare
+) noexcept nogil:
+    """Move to the end of a span the rows that go the other way than a sparse column's common bin.
+
+    Those are few, so the runs between them are skipped and moved whole. Returns their number.
+    """
+    cdef Entry* entries = shard.entries + span.start
+    cdef uint8_t usual = sends_right(rule, column.common)
+    cdef Py_ssize_t stored, row, at = 0, settled = 0, n_pulled = 0
+    for stored in range(first_stored_from(column, shard.first_row), column.n_stored):
+        row = column.rows[stored] - shard.first_row
+        if row >= shard.n_rows or at == span.count:
+            break
+        if sends_right(rule, code_at(column.codes, column.code_size, stored)) == usual:
+            continue
+        while at + STRIDE < span.count and <Py_ssize_t>(entries[at + STRIDE] & ROW_MASK) <= row:
+            at += STRIDE
+        while at < span.count and <Py_ssize_t>(entries[at] & ROW_MASK) < row:
+            at += 1
+        if at < span.count and <Py_ssize_t>(entries[at] & ROW_MASK) == row:
+            spare[n_pulled] = entries[at]
+            memmove(entries + settled - n_pulled, entries + settled, (at - settled) * sizeof(Entry))
+            n_pulled += 1
+            settled = at = at + 1
+    memmove(entries + settled - n_pulled, entries + settled, (span.count - settled) * sizeof(Entry))
+    memcpy(entries + span.count - n_pulled, spare, n_pulled * sizeof(Entry))
+    return n_pulled
 
 
 @cython.final
@@ -99,20 +122,21 @@ cdef class Shards:
     ) noexcept nogil:
         """Give a shard's part of `parent` to its children. `rule` says which codes go right."""
         cdef Shard* shard = &self.shards[index]
+        cdef Entry* spare = self.spare + worker * self.shard_size
         cdef Span span
-        cdef int32_t kind, n_left
+        cdef int32_t kind, n_first, first = 0
         if column.rows == NULL:
             rule.codes = <const char*>column.codes + shard.first_row * column.code_size
             rule.code_size = column.code_size
         else:
-            spread_sides(column, &rule, shard, self.flags_of(worker))
-            rule = Rule(self.flags_of(worker), 1, NULL, 1, 1)
+            first = sends_right(&rule, column.common)
         for kind in range(N_KINDS):
-            span, n_left = span_of(shard, parent, kind)[0], 0
-            if span.count:
-                n_left = partition(
-                    &rule, shard.entries + span.start, span.count, ROW_MASK,
-                    self.spare + worker * self.shard_size,
-                )
-            span_of(shard, left, kind)[0] = Span(span.start, n_left)
-            span_of(shard, left + 1, kind)[0] = Span(span.start + n_left, span.count - n_left)
+            span, n_first = span_of(shard, parent, kind)[0], 0
+            if span.count and column.rows == NULL:
+                n_first = partition(&rule, shard.entries + span.start, span.count, ROW_MASK, spare)
+            elif span.count:
+                n_first = span.count - pull_out(column, &rule, shard, span, spare)
+            span_of(shard, left + first, kind)[0] = Span(span.start, n_first)
+            span_of(shard, left + 1 - first, kind)[0] = Span(
+                span.start + n_first, span.count - n_first
+            )

@@ -27,6 +27,9 @@ cdef struct Candidate:
 cdef Candidate no_candidate(const Search* search) noexcept nogil
 cdef double gain_of(const Search* search, Candidate candidate) noexcept nogil
 cdef double leaf_value(const Search* search, Sums sums) noexcept nogil
+cdef int32_t score_sides(
+    const Search* search, Cumulative sides, Py_ssize_t count, int32_t* scores
+) noexcept nogil
 cdef void search_bins(
     const Search* search, Cumulative bins, int32_t n_bins, int32_t feature, int direction,
     Candidate* best, int32_t* scores,

@@ -110,6 +110,26 @@ cdef inline int32_t score_cuts(
     return best
 
 
+cdef inline int32_t score_any_cuts(
+    const Search* search, Cumulative bins, Py_ssize_t n_cuts, Sums moved, int direction,
+    int32_t* scores,
+) noexcept nogil:
+    if search.constrained and bins.plane:
+        return score_cuts(search[0], bins, n_cuts, moved, direction, False, True, scores)
+    if search.constrained:
+        return score_cuts(search[0], bins, n_cuts, moved, direction, True, True, scores)
+    if bins.plane:
+        return score_cuts(search[0], bins, n_cuts, moved, 0, False, False, scores)
+    return score_cuts(search[0], bins, n_cuts, moved, 0, True, False, scores)
+
+
+cdef int32_t score_sides(
+    const Search* search, Cumulative sides, Py_ssize_t count, int32_t* scores
+) noexcept nogil:
+    """Score splits of which either side's sums are given; return the best score."""
+    return score_any_cuts(search, sides, padded(count), Sums(0, 0, 0), 0, scores)
+
+
 cdef inline int32_t first_with(const int32_t* scores, int32_t count, int32_t score) noexcept nogil:
     cdef int32_t i, first = count
     for i in range(count):
@@ -130,14 +150,7 @@ cdef void search_bins(
     cdef int32_t score, n_cuts = padded(n_bins)
     cdef bint missing_left = False
     while True:
-        if search.constrained and bins.plane:
-            score = score_cuts(search[0], bins, n_cuts, moved, direction, False, True, scores)
-        elif search.constrained:
-            score = score_cuts(search[0], bins, n_cuts, moved, direction, True, True, scores)
-        elif bins.plane:
-            score = score_cuts(search[0], bins, n_cuts, moved, 0, False, False, scores)
-        else:
-            score = score_cuts(search[0], bins, n_cuts, moved, 0, True, False, scores)
+        score = score_any_cuts(search, bins, n_cuts, moved, direction, scores)
         if beats(score, feature, best):
             best[0] = Candidate(score, feature, first_with(scores, n_cuts, score), missing_left)
         moved = sums_in(bins, n_bins)

@@ -1,11 +1,11 @@
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 
 from boostcore._categories cimport Levels
-from boostcore._cells cimport Sums
+from boostcore._cells cimport Cell, Cumulative, Sums
 from boostcore._features cimport FeatureChoice
 from boostcore._gradients cimport Gradients
 from boostcore._histogram cimport Histogram, Histograms
-from boostcore._layout cimport Feature, Layout
+from boostcore._layout cimport Band, Feature, Layout
 from boostcore._partition cimport Rule
 from boostcore._shards cimport Shards, StoredColumn
 from boostcore._split cimport Candidate, Search
@@ -24,6 +24,7 @@ cdef struct Worker:
     Candidate best[2]
     int64_t sum_squares
     int32_t* scores
+    Cell* expanded
     Levels levels
     int64_t rest_of_cache_line[8]
 
@@ -62,10 +63,17 @@ cdef class HistogramGrower(Grower):
     cdef int _sum_node(self, int32_t node, bint searched) except -1 nogil
     cdef void _conclude(self, int side) noexcept nogil
     cdef void _drop_histogram(self, int32_t node) noexcept nogil
-    cdef Sums _cut_bins(self, int32_t parent, const Feature* feature) noexcept nogil
-    cdef int _cut_levels(self, int32_t parent, const Feature* feature, Sums* left) except -1 nogil
+    cdef Sums _cut_bins(self, int32_t parent, const Feature* feature, Cumulative bins) noexcept nogil
+    cdef int _cut_levels(
+        self, int32_t parent, const Feature* feature, Cumulative bins, Sums* left
+    ) except -1 nogil
     cdef bint _is_heavier(self, Sums left, Sums total) noexcept nogil
     cdef void _describe_children(self, int32_t parent, Sums left) noexcept nogil
     cdef void _visit_shard(self, Py_ssize_t index, int worker) noexcept nogil
     cdef void _visit_bands(self, Py_ssize_t index, int worker) noexcept nogil
-    cdef void _search_feature(self, int32_t position, int side, int worker) noexcept nogil
+    cdef void _finish_features(self, const Band* band, Cell* sums, int worker) noexcept nogil
+    cdef void _search_lists(self, const Band* band, int side, int worker) noexcept nogil
+    cdef void _search_feature(
+        self, const Feature* feature, Cumulative bins, int side, int worker
+    ) noexcept nogil
+    cdef bint _is_allowed(self, const Feature* feature, int side) noexcept nogil

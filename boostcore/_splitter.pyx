@@ -11,10 +11,10 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memset
 
 from boostcore._categories cimport allocate_levels, rank_levels, search_levels
-from boostcore._cells cimport Cell, Cumulative, add, padded, subtract, sums_in, sums_through
-from boostcore._histogram cimport bins_of
+from boostcore._cells cimport N_PLANES, add, padded, subtract, sums_in, sums_through
+from boostcore._histogram cimport bins_of, expand_cuts
 from boostcore._shards cimport Shard
-from boostcore._split cimport beats, gain_of, leaf_value, no_candidate, search_bins
+from boostcore._split cimport beats, gain_of, leaf_value, no_candidate, score_sides, search_bins
 from boostcore._tree cimport Node
 
 import os
@@ -58,7 +58,10 @@ cdef class HistogramGrower(Grower):
         self.workers = <Worker*>self.arena.take(team.size, sizeof(Worker))
         for worker in range(team.size):
             self.workers[worker].scores = <int32_t*>self.arena.take(
-                padded(layout.most_bins), sizeof(int32_t)
+                padded(layout.most_bins) + layout.most_cuts, sizeof(int32_t)
+            )
+            self.workers[worker].expanded = <Cell*>self.arena.take(
+                N_PLANES * padded(layout.most_bins + 1), sizeof(Cell)
             )
             if layout.has_categories:
                 allocate_levels(&self.workers[worker].levels, layout.most_bins + 1, self.arena)
@@ -106,10 +109,13 @@ cdef class HistogramGrower(Grower):
         cdef Sums left_sums
         if state.histogram == NULL:
             self._sum_node(parent, False)
+        cdef Cumulative bins = expand_cuts(
+            state.histogram, feature, state.search.total, self.workers[0].expanded
+        )
         if feature.categorical:
-            self._cut_levels(parent, feature, &left_sums)
+            self._cut_levels(parent, feature, bins, &left_sums)
         else:
-            left_sums = self._cut_bins(parent, feature)
+            left_sums = self._cut_bins(parent, feature, bins)
         self._describe_children(parent, left_sums)
 
         cdef Step* step = &self.step
@@ -198,11 +204,10 @@ cdef class HistogramGrower(Grower):
             self.histograms.release(self.states[node].histogram)
             self.states[node].histogram = NULL
 
-    cdef Sums _cut_bins(self, int32_t parent, const Feature* feature) noexcept nogil:
+    cdef Sums _cut_bins(self, int32_t parent, const Feature* feature, Cumulative bins) noexcept nogil:
         """Describe a numeric split in its node and in the step's rule; return the left sums."""
         cdef NodeState* state = &self.states[parent]
         cdef Node* node = &self.nodes[parent]
-        cdef Cumulative bins = bins_of(state.histogram, feature)
         cdef int32_t first = state.best.last_left, last = first, n_bins = feature.n_bins
         cdef Sums left = sums_through(bins, first), missing = sums_in(bins, n_bins)
         # Every cut up to the next occupied bin is the same for these rows. For new rows the
@@ -219,11 +224,12 @@ cdef class HistogramGrower(Grower):
         self.step.rule = Rule(NULL, 0, NULL, last + 1, n_bins - last - node.missing_left)
         return add(left, missing) if node.missing_left else left
 
-    cdef int _cut_levels(self, int32_t parent, const Feature* feature, Sums* left) except -1 nogil:
+    cdef int _cut_levels(
+        self, int32_t parent, const Feature* feature, Cumulative bins, Sums* left
+    ) except -1 nogil:
         """Do for a categorical split what `_cut_bins` does for a numeric one."""
         cdef NodeState* state = &self.states[parent]
         cdef Node* node = &self.nodes[parent]
-        cdef Cumulative bins = bins_of(state.histogram, feature)
         cdef Levels* levels = &self.workers[0].levels
         cdef int32_t i, code, n_listed = 0, last_left = state.best.last_left
         rank_levels(&state.search, bins, feature.n_bins, state.sum_squares, levels)
@@ -286,48 +292,99 @@ cdef class HistogramGrower(Grower):
             )
 
     cdef void _visit_bands(self, Py_ssize_t index, int worker) noexcept nogil:
-        cdef Step* step = &self.step
-        cdef Histogram* summed = step.histograms[0]
-        cdef Histogram* rest = step.histograms[1] if step.searched[1] else NULL
-        cdef bint wide = summed.plane != 0
-        cdef int32_t band, position, side, first = index * self.bands_per_task
+        cdef const Step* step = &self.step
+        cdef bint wide = step.histograms[0].plane != 0
+        cdef int32_t band, side, first = index * self.bands_per_task
         cdef int32_t end = min(first + self.bands_per_task, self.layout.n_bands)
+        cdef const Band* bands = self.layout.bands
         cdef Py_ssize_t shard
         cdef Cell* sums
-        for shard in range(0 if step.summed_by_shard else self.rows.n_shards):
+        for shard in range(0 if step.summed_by_shard or first == end else self.rows.n_shards):
             self.histograms.add_rows(
                 &self.rows.shards[shard], step.nodes[0], wide, first, end, worker
             )
         for band in range(first, end):
             sums = self.histograms.collect(band, wide, worker, step.summed_by_shard)
-            for position in range(
-                self.layout.bands[band].first_feature, self.layout.bands[band].end_feature
-            ):
-                summed.spent[position] = step.parent >= 0 and step.histograms[1].spent[position]
-                if summed.spent[position]:
-                    continue
-                self.histograms.cumulate(
-                    &self.layout.features[position], sums,
-                    self.states[step.nodes[0]].search.total, summed, rest,
+            if bands[band].row_starts == NULL:
+                self._finish_features(&bands[band], sums, worker)
+            else:
+                self.histograms.keep_cuts(
+                    &bands[band], sums, step.histograms[0],
+                    step.histograms[1] if step.searched[1] else NULL,
                 )
                 for side in range(2):
                     if step.searched[side]:
-                        self._search_feature(position, side, worker)
+                        self._search_lists(&bands[band], side, worker)
             self.histograms.clear(band, wide, worker)
 
-    cdef void _search_feature(self, int32_t position, int side, int worker) noexcept nogil:
-        cdef const Feature* feature = &self.layout.features[position]
-        cdef const NodeState* state = &self.states[self.step.nodes[side]]
-        cdef Cumulative bins = bins_of(self.step.histograms[side], feature)
+    cdef void _finish_features(self, const Band* band, Cell* sums, int worker) noexcept nogil:
+        """Complete both histograms for one feature after another, searching each while in cache."""
+        cdef const Step* step = &self.step
+        cdef Histogram* summed = step.histograms[0]
+        cdef const Feature* feature
+        cdef const Search* search
+        cdef Cumulative bins
+        cdef int32_t position, side
+        for position in range(band.first_feature, band.end_feature):
+            feature = &self.layout.features[position]
+            summed.spent[position] = step.parent >= 0 and step.histograms[1].spent[position]
+            if summed.spent[position]:
+                continue
+            self.histograms.cumulate(
+                feature, sums, self.states[step.nodes[0]].search.total, summed,
+                step.histograms[1] if step.searched[1] else NULL,
+            )
+            for side in range(2):
+                if not step.searched[side]:
+                    continue
+                search = &self.states[step.nodes[side]].search
+                bins = bins_of(step.histograms[side], feature)
+                if search.total.count - sums_in(bins, feature.column.common).count < search.min_count:
+                    step.histograms[side].spent[position] = True
+                elif self._is_allowed(feature, side):
+                    self._search_feature(feature, bins, side, worker)
+
+    cdef void _search_lists(self, const Band* band, int side, int worker) noexcept nogil:
+        """Score all of a band's cuts in one sweep. Most of its features have too few for their own."""
+        cdef const Search* search = &self.states[self.step.nodes[side]].search
+        cdef const Histogram* histogram = self.step.histograms[side]
         cdef Worker* own = &self.workers[worker]
-        cdef int64_t n_uncommon = (
-            state.search.total.count - sums_in(bins, feature.column.common).count
+        cdef int32_t* scores = own.scores + padded(self.layout.most_bins)
+        cdef const Feature* feature
+        cdef const int32_t* own_scores
+        cdef int32_t position, cut, top
+        cdef Candidate* best = &own.best[side]
+        top = score_sides(
+            search, Cumulative(histogram.cells + band.offset, histogram.plane), band.n_cells, scores
         )
-        if n_uncommon < state.search.min_count:
-            self.step.histograms[side].spent[position] = True
-        elif self.choice.restricts and not self.allowed[side][feature.index]:
-            return
-        elif feature.categorical:
+        for position in range(band.first_feature, band.end_feature):
+            feature = &self.layout.features[position]
+            if not self._is_allowed(feature, side):
+                continue
+            if (
+                feature.categorical or feature.n_cuts == feature.n_bins
+                or (search.constrained and self.directions[feature.index])
+            ):
+                # Levels, missing values and directions need to know which side is which.
+                self._search_feature(
+                    feature, expand_cuts(histogram, feature, search.total, own.expanded),
+                    side, worker,
+                )
+            elif top >= best.score:
+                own_scores = scores + feature.offset - band.offset
+                for cut in range(feature.n_cuts):
+                    if own_scores[cut] >= best.score and beats(own_scores[cut], feature.index, best):
+                        best[0] = Candidate(own_scores[cut], feature.index, cut, False)
+
+    cdef bint _is_allowed(self, const Feature* feature, int side) noexcept nogil:
+        return not self.choice.restricts or self.allowed[side][feature.index]
+
+    cdef void _search_feature(
+        self, const Feature* feature, Cumulative bins, int side, int worker
+    ) noexcept nogil:
+        cdef const NodeState* state = &self.states[self.step.nodes[side]]
+        cdef Worker* own = &self.workers[worker]
+        if feature.categorical:
             search_levels(
                 &state.search, bins, feature.n_bins, feature.index, state.sum_squares,
                 &own.best[side], &own.levels,

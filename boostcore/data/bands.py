@@ -140,15 +140,33 @@ def _lane_band(table: BinnedTable, lanes: list[_Lane], codes: np.ndarray) -> Ban
 
 
 def _list_band(table: BinnedTable, features: list[int]) -> Band:
-    """Turn sparse columns into a list of cells for each row."""
+    """Turn sparse columns into a list of cells for each row.
+
+    A cell stands for a cut between two bins, and sums the side without the common bin. So each
+    row is added to the cut next to its bin, and unfolding passes it on towards the common bin.
+    """
     columns = [table.columns[feature] for feature in features]
-    starts = np.cumsum([0, *(table.bins.counts[feature] + 1 for feature in features)])
     lengths = [len(column.codes) for column in columns]
+    column_starts = np.cumsum([0, *lengths])
+    commons = np.array([column.common for column in columns], np.uint32)
     cells = np.concatenate([column.codes for column in columns], dtype=np.uint32)
+    n_cuts = np.maximum(np.maximum.reduceat(cells, column_starts[:-1]), commons)
+    starts = np.concatenate([[0], n_cuts.cumsum(dtype=np.int64)])
+    cells -= cells > np.repeat(commons, lengths)
     cells += np.repeat(starts[:-1].astype(np.uint32), lengths)
     rows = np.concatenate([column.rows for column in columns])  # type: ignore[misc]
-    column_starts = np.cumsum([0, *lengths], dtype=np.int32 if len(rows) < 2**31 else np.int64)
+    column_starts = column_starts.astype(np.int32 if len(rows) < 2**31 else np.int64)
     by_row = csc_array((cells, rows, column_starts), shape=(table.n_rows, len(features))).tocsr()
-    sources = dict(zip(features, starts.tolist(), strict=False))
+
     n_cells = int(starts[-1])
-    return Band(by_row.data, sources, n_cells, n_cells, row_starts=by_row.indptr.astype(np.int64))
+    past_common = np.arange(n_cells) - np.repeat(starts[:-1] + commons, n_cuts)
+    below, above = np.flatnonzero(past_common < -1), np.flatnonzero(past_common > 0)[::-1]
+    unfolding = np.column_stack([np.r_[below, above], np.r_[below + 1, above - 1]])
+    return Band(
+        by_row.data,
+        dict(zip(features, starts.tolist(), strict=False)),
+        n_cells,
+        n_cells,
+        unfolding.astype(np.int32),
+        by_row.indptr.astype(np.int64),
+    )

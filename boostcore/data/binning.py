@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csc_array, issparse, vstack
 
-from boostcore._binning import assign_bins, find_common_bin
+from boostcore._binning import assign_bins, assign_stored_bins, find_common_bin
 from boostcore._columns import Columns
-from boostcore._edges import find_edges
+from boostcore._edges import find_edges, find_stored_edges
 from boostcore._sampling import hash_rows
 from boostcore._team import Team
 from boostcore.data.table import Table
@@ -37,7 +37,7 @@ class Bins:
 
 
 class BinnedColumn(NamedTuple):
-    """The bins of all rows or, if `rows` is given, of those; the others are in bin `common`."""
+    """The bins of all rows or, if `rows` is given, of just those outside bin `common`."""
 
     codes: np.ndarray
     common: int
@@ -51,11 +51,15 @@ class BinnedColumn(NamedTuple):
         codes[self.rows] = self.codes
         return codes
 
-    def varies(self, n_rows: int) -> bool:
-        """Whether the first `n_rows` rows lie in more than one bin."""
-        n_stored = n_rows if self.rows is None else int(np.searchsorted(self.rows, n_rows))
-        reference = self.codes[0] if n_stored == n_rows else self.common
-        return bool((self.codes[:n_stored] != reference).any())
+    def count_uncommon(self, n_rows: int) -> int:
+        """Count those of the first `n_rows` rows that are not in the common bin."""
+        if self.rows is None:
+            return np.count_nonzero(self.codes[:n_rows] != self.common)
+        return int(self.rows.searchsorted(n_rows))
+
+
+# Stands for any sparse column with too few values to fill a leaf.
+_EMPTY_COLUMN = BinnedColumn(np.empty(0, np.uint8), 0, np.empty(0, np.int32))
 
 
 @dataclass(frozen=True)
@@ -76,14 +80,15 @@ class BinnedTable:
         bins = Bins(self.bins.edges + other.bins.edges, self.bins.counts + other.bins.counts)
         return BinnedTable(bins, self.columns + other.columns, self.n_rows, self.n_training_rows)
 
-    def usable_features(self) -> np.ndarray:
-        """Return a mask of the features that are not constant in the training rows."""
-        sources = zip(self.bins.edges, self.columns, strict=True)
-        usable = [
-            (edges is not None and len(edges) > 0) or column.varies(self.n_training_rows)
-            for edges, column in sources
-        ]
-        return np.array(usable)
+    def usable_features(self, least_rows: int = 1) -> np.ndarray:
+        """Return a mask of the features with at least that many training rows off their mode."""
+        n_rows = self.n_training_rows
+        return np.array(
+            [
+                column is not _EMPTY_COLUMN and column.count_uncommon(n_rows) >= least_rows
+                for column in self.columns
+            ]
+        )
 
 
 class Selection(NamedTuple):
@@ -110,14 +115,20 @@ class Selection(NamedTuple):
 
 
 def bin_table(
-    parts: Sequence[Selection], n_levels: np.ndarray, max_bins: int, team: Team
+    parts: Sequence[Selection], n_levels: np.ndarray, max_bins: int, team: Team, least_rows: int = 1
 ) -> BinnedTable:
-    """Learn bins from the first part, and bin the rows of all parts."""
+    """Learn bins from the first part, and bin the rows of all parts.
+
+    A numeric sparse column with fewer than `least_rows` training values is taken as all 0.
+    """
     n_training_rows = parts[0].n_rows
     share = max(_SAMPLE_ROWS, _LEAST_SAMPLE_ROWS_PER_BIN * max_bins) / n_training_rows
     sampled = hash_rows(0, n_training_rows) < int(share * 2**32) if share < 1 else None
-    bin_parts = _bin_sparse if issparse(parts[0].table.values) else _bin_dense
-    bins, columns = bin_parts(parts, n_levels, max_bins, sampled, team)
+    if issparse(parts[0].table.values):
+        sampled = np.ones(n_training_rows, bool) if sampled is None else sampled
+        bins, columns = _bin_sparse(_stack(parts), n_levels, max_bins, sampled, least_rows, team)
+    else:
+        bins, columns = _bin_dense(parts, n_levels, max_bins, sampled, team)
     return BinnedTable(bins, columns, sum(part.n_rows for part in parts), n_training_rows)
 
 
@@ -159,7 +170,7 @@ def _bin_dense(
     for piece in (piece for part in parts for piece in _dense_pieces(part)):
         assign_bins(piece, edges, bins.counts, [column[start:] for column in codes], team)
         start += piece.n_rows
-    return bins, _store_dense(codes, bins)
+    return bins, _store_dense(codes, bins, parts[0].n_rows)
 
 
 def _dense_pieces(part: Selection) -> Iterator[Columns]:
@@ -172,8 +183,9 @@ def _dense_pieces(part: Selection) -> Iterator[Columns]:
         yield Columns(block, len(block))
 
 
-def _store_dense(codes: list[np.ndarray], bins: Bins) -> list[BinnedColumn]:
-    commons, shares = zip(*map(find_common_bin, codes, bins.counts), strict=True)
+def _store_dense(codes: list[np.ndarray], bins: Bins, n_training_rows: int) -> list[BinnedColumn]:
+    training = [column[:n_training_rows] for column in codes]
+    commons, shares = zip(*map(find_common_bin, training, bins.counts), strict=True)
     columns = list(map(BinnedColumn, codes, commons))
     sparse = np.flatnonzero(np.array(shares) >= 1 - _SPARSE_SHARE)
     for feature in sparse if len(sparse) >= _LEAST_SPARSE_COLUMNS else ():
@@ -182,41 +194,57 @@ def _store_dense(codes: list[np.ndarray], bins: Bins) -> list[BinnedColumn]:
     return columns
 
 
-def _bin_sparse(
-    parts: Sequence[Selection],
-    n_levels: np.ndarray,
-    max_bins: int,
-    sampled: np.ndarray | None,
-    team: Team,
-) -> tuple[Bins, list[BinnedColumn]]:
+def _stack(parts: Sequence[Selection]) -> csc_array:
     matrices = [part.sparse() for part in parts]
     matrix = matrices[0] if len(parts) == 1 else vstack(matrices, format="csc")
-    del matrices
-    if not matrix.has_sorted_indices:
-        matrix = matrix.sorted_indices()
-    n_rows, n_training_rows = matrix.shape[0], parts[0].n_rows
-    n_sampled = n_training_rows if sampled is None else int(sampled.sum())
-    all_rows, starts = matrix.indices.astype(np.int32, copy=False), matrix.indptr.tolist()
-    alone, all_edges, columns = team.member(0), [], []
-    for feature, n_bins in enumerate(n_levels.tolist()):
-        span = slice(starts[feature], starts[feature + 1])
-        rows, values, edges, zero_bin = all_rows[span], matrix.data[span], None, 0
-        if n_bins < 0:
-            count = len(rows) if len(parts) == 1 else int(rows.searchsorted(n_training_rows))
-            sample = table = Columns((values[:count],), count)
-            if sampled is not None:
-                sample = Columns((values[:count],), count, sampled[rows[:count]].nonzero()[0])
-            zeros = (n_training_rows - count, n_sampled - sample.n_rows)
-            (edges,) = find_edges(table, sample, (0,), max_bins, alone, *zeros)
-            n_bins, zero_bin = len(edges) + 1, int(edges.searchsorted(0.0))
-        codes = np.empty(len(rows), np.min_scalar_type(n_bins))
-        assign_bins(Columns((values,), len(rows)), (edges,), (n_bins,), (codes,), alone)
-        all_edges.append(edges)
-        columns.append(_store_sparse(BinnedColumn(codes, zero_bin, rows), n_rows))
-    return _bins_from(all_edges, n_levels), columns
+    return matrix if matrix.has_sorted_indices else matrix.sorted_indices()
 
 
-def _store_sparse(column: BinnedColumn, n_rows: int) -> BinnedColumn:
-    if len(column.codes) <= _SPARSE_SHARE * n_rows:
-        return column
-    return BinnedColumn(column.spread(n_rows), column.common)
+def _bin_sparse(
+    matrix: csc_array,
+    n_levels: np.ndarray,
+    max_bins: int,
+    sampled: np.ndarray,
+    least_rows: int,
+    team: Team,
+) -> tuple[Bins, list[BinnedColumn]]:
+    """`sampled` has an entry for each training row, and any other rows come after those."""
+    rows, bounds = matrix.indices.astype(np.int32, copy=False), matrix.indptr.astype(np.int64)
+    starts, stops, stored = bounds[:-1], bounds[1:], Columns((matrix.data,), len(rows))
+    n_training = stops - starts
+    if matrix.shape[0] > len(sampled):
+        n_training = np.diff(np.flatnonzero(rows < len(sampled)).searchsorted(bounds))
+    numeric = np.flatnonzero((n_levels < 0) & (n_training >= least_rows))
+    spans = starts[numeric], (starts + n_training)[numeric]
+    found = find_stored_edges(stored, rows, *spans, sampled.view(np.uint8), max_bins, team)
+    edges: list[np.ndarray | None] = [np.empty(0)] * len(n_levels)
+    for feature, cuts in zip(numeric.tolist(), found, strict=True):
+        edges[feature] = cuts
+    for feature in np.flatnonzero(n_levels >= 0):
+        edges[feature] = None
+    bins = _bins_from(edges, n_levels)
+
+    kept = np.flatnonzero((n_levels >= 0) | (n_training >= least_rows)).tolist()
+    codes = np.empty(len(rows), np.min_scalar_type(max(bins.counts)))
+    own_bins = [edges[feature] for feature in kept], [bins.counts[feature] for feature in kept]
+    zero_bins = assign_stored_bins(stored, starts[kept], stops[kept], *own_bins, codes, team)
+    columns = [_EMPTY_COLUMN] * len(n_levels)
+    for feature, zero_bin in zip(kept, zero_bins, strict=True):
+        span = slice(starts[feature], stops[feature])
+        column = BinnedColumn(codes[span], zero_bin, rows[span])
+        columns[feature] = _store_sparse(
+            column, bins.counts[feature], matrix.shape[0], len(sampled)
+        )
+    return bins, columns
+
+
+def _store_sparse(
+    column: BinnedColumn, n_bins: int, n_rows: int, n_training_rows: int
+) -> BinnedColumn:
+    codes, common, rows = column
+    assert rows is not None
+    if len(codes) > _SPARSE_SHARE * n_rows:
+        codes = column.spread(n_rows).astype(np.min_scalar_type(n_bins), copy=False)
+        return BinnedColumn(codes, find_common_bin(codes[:n_training_rows], n_bins)[0])
+    uncommon = codes != common
+    return column if uncommon.all() else BinnedColumn(codes[uncommon], common, rows[uncommon])

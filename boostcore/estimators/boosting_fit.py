@@ -21,7 +21,11 @@ from boostcore.data.schema import Schema
 from boostcore.estimators.base import draw_seed
 from boostcore.estimators.boosting_inputs import Supervision, read_offset, take_rows
 from boostcore.estimators.boosting_observers import Bar, Callbacks
-from boostcore.estimators.boosting_settings import resolve_recipe, resolve_settings
+from boostcore.estimators.boosting_settings import (
+    least_rows_per_leaf,
+    resolve_recipe,
+    resolve_settings,
+)
 from boostcore.model.ensemble import Ensemble
 from boostcore.training.booster import Boosted, Start
 from boostcore.training.boosting import Observer, boost
@@ -69,7 +73,8 @@ class BoostingFit:
     def run(self, team: Team) -> tuple[Ensemble, dict[str, Any]]:
         """Return the model and the fitted attributes."""
         estimator = self.estimator
-        data = Dataset.prepare(self.parts, self.schema.n_levels, estimator.max_bins, team)
+        least = least_rows_per_leaf(estimator, self.parts[0].rows.n_rows)
+        data = Dataset.prepare(self.parts, self.schema.n_levels, estimator.max_bins, least, team)
         data, settings = self._settle(data)
         total = None if estimator.n_estimators == "auto" else settings.n_rounds
         callbacks = self._callbacks(total)

@@ -23,6 +23,12 @@ _TAKEN_AS_GIVEN = (
 )
 
 
+def least_rows_per_leaf(booster: Any, n_rows: int) -> int:
+    if booster.min_samples_leaf == "auto":
+        return automatic.min_samples_leaf(n_rows, booster.n_estimators == "auto")
+    return count_rows(booster.min_samples_leaf, n_rows)
+
+
 def resolve_recipe(booster: Any, data: Dataset, loss: Loss) -> Recipe:
     """Return the user's values, with automatic ones for the rest."""
     n_rows = data.table.n_training_rows
@@ -37,8 +43,6 @@ def resolve_recipe(booster: Any, data: Dataset, loss: Loss) -> Recipe:
     given = {name: value for name, value in given.items() if value != "auto"}
     if booster.max_leaf_nodes != "auto":
         given["leaves"] = (booster.max_leaf_nodes and min(int(booster.max_leaf_nodes), n_rows + 1),)
-    if booster.min_samples_leaf != "auto":
-        given["min_samples_leaf"] = count_rows(booster.min_samples_leaf, n_rows)
     return replace(recipe, **given)
 
 
@@ -135,7 +139,7 @@ def _tree_settings(booster: Any, recipe: Recipe, schema: Schema, data: Dataset) 
             max_leaf_nodes=recipe.leaves[0],
             max_depth=booster.max_depth and min(booster.max_depth, n_rows),
             min_samples_split=count_rows(booster.min_samples_split, n_rows),
-            min_samples_leaf=recipe.min_samples_leaf,
+            min_samples_leaf=least_rows_per_leaf(booster, n_rows),
         ),
         directions=np.pad(directions, (0, n_derived)),
         features_per_tree=per_tree,

@@ -90,5 +90,8 @@ class LevelStatistics:
     def labels(self, columns: Sequence[str]) -> list[str]:
         """Name the derived features, given the names of the table's columns."""
         kinds = ["mean"] if self.width == 2 else [f"mean {k}" for k in range(self.width - 1)]
-        subjects = (" × ".join(str(columns[j]) for j in dict.fromkeys(group)) for group in self.groups.tolist())
+        subjects = (
+            " × ".join(str(columns[j]) for j in dict.fromkeys(group))
+            for group in self.groups.tolist()
+        )
         return [f"{kind}({subject})" for subject in subjects for kind in (*kinds, "rows")]

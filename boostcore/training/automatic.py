@@ -35,7 +35,6 @@ class Recipe:
     n_rounds: int
     learning_rate: float
     leaves: tuple[int | None, ...]
-    min_samples_leaf: int
     l2_regularization: float
     max_features: float | str | None
     validation_fraction: float
@@ -46,13 +45,17 @@ def can_stop_early(n_rows: int) -> bool:
     return n_rows >= _LEAST_ROWS_TO_HOLD_OUT
 
 
+def min_samples_leaf(n_rows: int, stops_early: bool) -> int:
+    """Small leaves are safe where early stopping watches them."""
+    return min(max(n_rows // 20, 1), E("MINLEAF", 5) if stops_early else 20)
+
+
 def plain_recipe(shape: Shape, n_rounds: int) -> Recipe:
     """For a given number of rounds: the usual booster, at a rate that gets there in time."""
     return Recipe(
         n_rounds=n_rounds,
         learning_rate=min(max(10 / n_rounds, 0.02), 0.5),
         leaves=(31,),
-        min_samples_leaf=min(max(shape.n_rows // 20, 1), 20),
         l2_regularization=0.0,
         max_features=1.0,
         validation_fraction=0.1,
@@ -70,7 +73,6 @@ def searching_recipe(shape: Shape) -> Recipe:
         n_rounds=int(min(max(affordable, _LEAST_MOST_ROUNDS), _MOST_ROUNDS)),
         learning_rate=round(min(rate, 0.2), 3),
         leaves=E("LEAVES", (4, 16, 96)),
-        min_samples_leaf=min(max(shape.n_rows // 20, 1), E("MINLEAF", 5)),
         l2_regularization=E("L2C", 1.0) if shape.is_logistic else E("L2", 3.0),
         max_features=min(1.0, max(E("MF", 0.4), E("MINF", 3) / shape.n_features)),
         validation_fraction=min(E("VAL", 0.15), _HELD_OUT_ROWS / shape.n_rows),

@@ -62,10 +62,11 @@ class Dataset:
 
     @classmethod
     def prepare(
-        cls, parts: list[Examples], n_levels: np.ndarray, max_bins: int, team: Team
+        cls, parts: list[Examples], n_levels: np.ndarray, max_bins: int, least_rows: int, team: Team
     ) -> Self:
-        table = bin_table([part.rows for part in parts], n_levels, max_bins, team)
-        usable = table.usable_features()
+        """Bin the parts. Features that cannot give a leaf `least_rows` rows are left out."""
+        table = bin_table([part.rows for part in parts], n_levels, max_bins, team, least_rows)
+        usable = table.usable_features(least_rows)
         layout = Layout(table, arrange_bands(table, usable, team))
         targets = parts[0].targets if len(parts) == 1 else np.hstack([p.targets for p in parts])
         return cls(table, layout, usable, targets, joined_weights(parts))
