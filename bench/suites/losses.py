@@ -20,9 +20,11 @@ HUBER_DELTA = 1.0
 
 METHOD = f"""\
 The settings are those of the gradient boosting jobs, and the time again runs from the raw table to
-the fitted model. A job lists only the peers that were fastest, or nearly so, when all were tried.
+the fitted model. To keep the suite short, a job runs only the peers that led in shorter trials or,
+for the last four, on the `tall` job. XGBoost led in none.
 
-- Sparse tables are float32 CSR matrices.
+- Sparse tables are float32 CSR matrices. hessboost is left out where they hold only ones: it
+  learned next to nothing from those.
 - The loss is log loss, mean absolute error, Huber loss at a threshold of {HUBER_DELTA:g}, pinball
   loss, Poisson deviance, or NDCG@10 with its sign turned.
 - The peers' Huber losses keep one threshold, which is given to them, and take no medians.
@@ -151,12 +153,10 @@ def prepare_like_xgboost(
     return Trial(fit, lambda model: variant.rate(data, model.predict(test_table())))
 
 
-ROW, COLUMN = {"force_row_wise": True}, {"force_col_wise": True}
+ROW = {"force_row_wise": True}
 PEERS = {
     "lightgbm-row": ("lightgbm", partial(prepare_lightgbm, ROW)),
-    "lightgbm-col": ("lightgbm", partial(prepare_lightgbm, COLUMN)),
     "lightgbm-quantised-row": ("lightgbm", partial(prepare_lightgbm, {**QUANTISED, **ROW})),
-    "lightgbm-quantised-col": ("lightgbm", partial(prepare_lightgbm, {**QUANTISED, **COLUMN})),
     "xgboost": ("xgboost-cpu", partial(prepare_like_xgboost, "xgboost", {})),
     "hessboost": ("hessboost", partial(prepare_like_xgboost, "hessboost", {})),
     "hessboost-quantised": ("hessboost", partial(prepare_like_xgboost, "hessboost", QUANTISED)),
@@ -169,11 +169,12 @@ def job(
     leaves: int,
     load: Callable[[], Dataset],
     variant: Variant,
-    peers: Sequence[str] = tuple(PEERS),
+    peers: Sequence[str],
+    rounds: int = PARAMS["n_estimators"],
 ) -> Job:
     contenders = [Contender("boostcore", "boostcore", partial(prepare_ours, variant))]
     contenders += [Contender(p, PEERS[p][0], partial(PEERS[p][1], variant)) for p in peers]
-    params = PARAMS | {"max_leaf_nodes": leaves}
+    params = PARAMS | {"max_leaf_nodes": leaves, "n_estimators": rounds}
     return Job(name, f"{table}, {leaves} leaves", load, contenders, params)
 
 
@@ -227,22 +228,28 @@ documents = partial(tables.documents, 100_000, 5000, 40)
 amazon = partial(tables.one_hot, "amazon_access")
 ads = partial(tables.stored_sparse, "internet_ads")
 heavy_tailed = partial(tables.heavy_tailed, 500_000)
+counts = partial(tables.counts, 500_000)
+queries = partial(tables.queries, 500_000)
+
+HESS, LIGHT = ["hessboost-quantised"], ["lightgbm-quantised-row"]
+BOTH = [*HESS, *LIGHT]
+SMALL = [*LIGHT, "lightgbm-row", "xgboost"]
 
 JOBS = [
-    job("sparse", "100,000 × 5,000, 40 values a row", 63, documents, PLAIN),
-    job("one-hot", "amazon_access, 26,215 × 15,626", 31, amazon, PLAIN),
-    job("internet_ads", "1,573 × 1,555, sparse", 31, ads, PLAIN),
-    job("absolute", "500,000 × 28", 63, heavy_tailed, ABSOLUTE),
-    job("huber", "500,000 × 28", 63, heavy_tailed, HUBER),
-    job("quantile", "500,000 × 28, level 0.9", 63, heavy_tailed, QUANTILE),
-    job("poisson", "500,000 × 28", 63, partial(tables.counts, 500_000), POISSON),
-    job("claims", "fremtpl2_freq, Poisson with an offset", 63, tables.claims, POISSON),
-    job("lambdarank", "3,005 × 300, 201 queries", 31, tables.lambdarank, RANKING),
-    job("ranking", "500,000 × 28, 5,000 queries", 63, partial(tables.queries, 500_000), RANKING),
-    job("monotone", "1M × 28, 7 constraints", 63, tables.tall, Variant(is_monotone=True)),
-    job("weights", "1M × 28, weighted", 63, tables.tall_weighted, WEIGHTED),
-    job("subsample", "1M × 28, half the rows a round", 63, tables.tall, SUBSAMPLED),
-    job("stopping", "1M × 28, with validation rows", 63, tables.tall, Variant(stops=True)),
+    job("sparse", "100,000 × 5,000, 40 values a row, 20 rounds", 63, documents, PLAIN, LIGHT, 20),
+    job("one-hot", "amazon_access, 26,215 × 15,626", 31, amazon, PLAIN, SMALL),
+    job("internet_ads", "1,573 × 1,555, sparse", 31, ads, PLAIN, SMALL),
+    job("absolute", "500,000 × 28", 63, heavy_tailed, ABSOLUTE, BOTH),
+    job("huber", "500,000 × 28", 63, heavy_tailed, HUBER, HESS),
+    job("quantile", "500,000 × 28, level 0.9", 63, heavy_tailed, QUANTILE, BOTH),
+    job("poisson", "500,000 × 28", 63, counts, POISSON, HESS),
+    job("claims", "fremtpl2_freq with its exposure", 63, tables.claims, POISSON, ["hessboost"]),
+    job("lambdarank", "3,005 × 300, 201 queries", 31, tables.lambdarank, RANKING, BOTH),
+    job("ranking", "500,000 × 28, 5,000 queries", 63, queries, RANKING, BOTH),
+    job("monotone", "1M × 28, 7 constraints", 63, tables.tall, Variant(is_monotone=True), HESS),
+    job("weights", "1M × 28, weighted", 63, tables.tall_weighted, WEIGHTED, HESS),
+    job("subsample", "1M × 28, half the rows a round", 63, tables.tall, SUBSAMPLED, HESS),
+    job("stopping", "1M × 28, with validation rows", 63, tables.tall, Variant(stops=True), HESS),
 ]
 
 SUITE = Suite("Sparse tables, losses, ranking and options", METHOD, JOBS)
