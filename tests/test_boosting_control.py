@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import metrics
+from sklearn import config_context, metrics
 from sklearn.base import clone
-from sklearn.callback import FitCallback
+from sklearn.callback import FitCallback, ScoringMonitor
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
@@ -325,6 +325,16 @@ def test_a_callback_sees_each_round_and_can_end_the_fit(n_estimators):
     model = Regressor(**QUICK | {"n_estimators": n_estimators}).set_callbacks(recorder)
     assert model.fit(*table()).n_estimators_ == 2
     assert recorder.events == ["setup", "fit", "round", 1, "round", 2, 2, "teardown"]
+
+
+@pytest.mark.skipif(not hasattr(FitCallback, "get_metadata_routing"), reason="needs version 1.10")
+def test_the_validation_rows_are_routed_to_a_callback_that_asks():
+    (X, y, _), (X_val, y_val, _) = table(), table(seed=1)
+    with config_context(enable_metadata_routing=True):
+        monitor = ScoringMonitor(scoring_val="r2")
+        model = Regressor(**QUICK).set_callbacks(monitor).fit(X, y, X_val=X_val, y_val=y_val)
+    logged = max(entry["r2"] for entry in monitor.get_logs().val_scores)
+    assert logged == pytest.approx(1 - model.validation_score_.min() / y_val.var())
 
 
 def test_a_failing_callback_leaves_the_model_as_it_was():

@@ -42,24 +42,21 @@ class Callbacks:
     ) -> None:
         self._context = self._round = context
         self._describe = describe
-        self._arguments = {
-            "estimator": estimator,
-            "X": given[0].X,
-            "y": given[0].y,
-            "metadata": _metadata(estimator, given),
-        }
-        context.call_on_fit_task_begin(**self._arguments)
+        shared = {"estimator": estimator, "X": given[0].X, "y": given[0].y}
+        self._at_begin = shared | {"metadata": _metadata(estimator, given, "on_fit_task_begin")}
+        self._at_end = shared | {"metadata": _metadata(estimator, given, "on_fit_task_end")}
+        context.call_on_fit_task_begin(**self._at_begin)
 
     def before_round(self, booster: Booster) -> None:
         self._round = self._context.subcontext(task_name="round")
-        self._round.call_on_fit_task_begin(**self._arguments, **self._model_of(booster))
+        self._round.call_on_fit_task_begin(**self._at_begin, **self._model_of(booster))
 
     def after_round(self, booster: Booster) -> bool:
-        return self._round.call_on_fit_task_end(**self._arguments, **self._model_of(booster))
+        return self._round.call_on_fit_task_end(**self._at_end, **self._model_of(booster))
 
     def finish(self, boosted: Boosted) -> None:
         self._context.call_on_fit_task_end(
-            **self._arguments, reconstruction_attributes=lambda: self._describe(boosted)
+            **self._at_end, reconstruction_attributes=lambda: self._describe(boosted)
         )
 
     def _model_of(self, booster: Booster) -> dict[str, Any]:
@@ -68,14 +65,14 @@ class Callbacks:
         return {"reconstruction_attributes": lambda: self._describe(booster.result())}
 
 
-def _metadata(estimator: Any, given: list[Given]) -> dict[str, Any]:
+def _metadata(estimator: Any, given: list[Given], hook: str) -> dict[str, Any]:
     """The weights and the validation rows, or under metadata routing those that are requested."""
     metadata = {"sample_weight": given[0].sample_weight}
     for one in given[1:]:
         metadata |= {"X_val": one.X, "y_val": one.y, "sample_weight_val": one.sample_weight}
     names = {name for name, values in metadata.items() if values is not None}
-    if get_config()["enable_metadata_routing"] and hasattr(estimator._skl_callbacks, "data"):
-        routing = estimator._skl_callbacks.get_metadata_routing()
-        hooks = ("on_fit_task_begin", "on_fit_task_end")
-        names = set().union(*(routing.consumes(hook, names) for hook in hooks))
+    # Before scikit-learn 1.10, callbacks make no requests and get everything.
+    is_routed = hasattr(estimator._skl_callbacks, "get_metadata_routing")
+    if is_routed and get_config()["enable_metadata_routing"]:
+        names = estimator._skl_callbacks.get_metadata_routing().consumes(hook, names)
     return {name: metadata[name] for name in names}
