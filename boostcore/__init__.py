@@ -20,9 +20,11 @@ from boostcore.estimators.forest import (
     RandomForestRegressor,
 )
 from boostcore.estimators.isolation import IsolationForest
+from boostcore.estimators.saving import load
 from boostcore.estimators.stacking import StackingClassifier, StackingRegressor
 from boostcore.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from boostcore.estimators.voting import VotingClassifier, VotingRegressor
+from boostcore.model.archive import ModelFileError
 
 __all__ = [
     "AdaBoostClassifier",
@@ -38,6 +40,7 @@ __all__ = [
     "GradientBoostingRegressor",
     "GreedySearchCV",
     "IsolationForest",
+    "ModelFileError",
     "RandomForestClassifier",
     "RandomForestRegressor",
     "RandomTreesEmbedding",
@@ -47,5 +50,6 @@ __all__ = [
     "VotingRegressor",
     "bias_variance",
     "export_text",
+    "load",
 ]
 __version__ = "0.1.0"

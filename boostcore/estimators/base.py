@@ -14,6 +14,7 @@ from boostcore.data.schema import Schema
 from boostcore.data.table import Table
 from boostcore.model.ensemble import Ensemble
 from boostcore.model.explanation import Explanation, build_explanation
+from boostcore.model.files import FilePath
 from boostcore.model.predictor import Predictor
 
 
@@ -125,6 +126,43 @@ class TreeEstimator(BaseEstimator):
     def _contributions(self, table: Table, interactions: bool) -> tuple[np.ndarray, np.ndarray]:
         """Return SHAP values and base values, whose last axis is the outputs."""
         return self._predictor.contributions(table, interactions, getattr(self, "n_jobs", None))
+
+    # The modules behind the next three methods import every subclass, so they are imported late.
+
+    def save(self, path: FilePath) -> None:
+        """Write the model to one file without pickle, which `boostcore.load` reads.
+
+        Parameters
+        ----------
+        path : str or path-like
+            A file that is already there is replaced only once the new one is complete.
+
+        Raises
+        ------
+        TypeError
+            If the model holds code of the user's own, such as a loss or a member.
+        """
+        from boostcore.estimators.saving import save
+
+        save(self, path)
+
+    def to_onnx(self, path: FilePath) -> None:
+        """Write the model as standard ONNX operators. This needs the `onnx` extra.
+
+        Parameters
+        ----------
+        path : str or path-like
+            A file that is already there is replaced only once the new one is complete.
+        """
+        from boostcore.estimators.onnx_export import export
+
+        export(self, path)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from boostcore.estimators.state_checks import check_unpickled
+
+        super().__setstate__(state)
+        check_unpickled(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -9,7 +9,7 @@ from scipy.special import expit, log_expit, log_softmax, logit
 
 from boostcore._probabilities import class_probabilities
 
-_LEAST_PROBABILITY = 1e-7
+LEAST_PROBABILITY = 1e-7
 
 
 def probabilities(link: str, scores: np.ndarray) -> np.ndarray:
@@ -35,7 +35,7 @@ def scores_for(link: str, predictions: np.ndarray) -> np.ndarray:
         if predictions.min() <= 0:
             raise ValueError(f"init predicts {predictions.min()}, but the loss needs more than 0.")
         return np.log(predictions)
-    chances = predictions.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+    chances = predictions.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     if link == "logits":
         return logit(chances)
     if chances.shape[1] > 2:

@@ -44,10 +44,14 @@ class Ballots(NamedTuple):
 
     def median(self, weights: np.ndarray) -> np.ndarray:
         """Return the median of as many of the first members as there are weights."""
-        # Whole numbers add up exactly, so that equal weights tie.
-        whole = (weights / weights.sum() * _TOTAL_WEIGHT).astype(np.int32)
+        whole = whole_weights(weights)
         ranks = median_ranks(self.choices, self.starts, self.ranks, len(self.values), whole)
         return self.values.take(ranks, mode="clip")
+
+
+def whole_weights(weights: np.ndarray) -> np.ndarray:
+    """Whole numbers add up exactly, so that equal weights tie."""
+    return (weights / weights.sum() * _TOTAL_WEIGHT).astype(np.int32)
 
 
 def for_median(ensemble: Ensemble) -> Ensemble:

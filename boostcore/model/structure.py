@@ -18,7 +18,7 @@ UNDEFINED = -2
 
 def leaf_nodes(ensemble: Ensemble, tree: int) -> np.ndarray:
     """Return the node number of each leaf of a tree, from the left."""
-    return np.flatnonzero(_link(ensemble, tree)[0] == LEAF)
+    return np.flatnonzero(link_tree(ensemble, tree)[0] == LEAF)
 
 
 def nodes_of_leaves(ensemble: Ensemble, leaves: np.ndarray) -> np.ndarray:
@@ -29,13 +29,14 @@ def nodes_of_leaves(ensemble: Ensemble, leaves: np.ndarray) -> np.ndarray:
 
 def paths_to(ensemble: Ensemble, tree: int, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the nodes on the path to each of `leaves` in turn, and where each path starts."""
-    rights, depths = _link(ensemble, tree)
+    rights, depths = link_tree(ensemble, tree)
     nodes = np.flatnonzero(rights == LEAF)[leaves]
     starts = np.concatenate([[0], np.cumsum(depths[nodes] + 1)])
     return trace_paths(rights, nodes, starts[-1]), starts
 
 
-def _link(ensemble: Ensemble, tree: int) -> tuple[np.ndarray, np.ndarray]:
+def link_tree(ensemble: Ensemble, tree: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each node's right child, or `LEAF`, and its depth."""
     start, end = ensemble.tree_starts[tree : tree + 2]
     return link_nodes(ensemble.splits["left_splits"][start:end])
 
@@ -90,7 +91,7 @@ class TreeStructure:
     def of(cls, forest: Forest, n_classes: Sequence[int]) -> Self:
         """Unfold a forest of one tree, whose values are `n_classes` per output."""
         tree = forest.ensemble
-        rights, depths = _link(tree, 0)
+        rights, depths = link_tree(tree, 0)
         splits = np.flatnonzero(rights != LEAF)
 
         def per_node(per_split: np.ndarray, at_leaves: float, dtype: type) -> np.ndarray:

@@ -1,0 +1,98 @@
+"""The model file's container: an uncompressed ZIP archive, whose members each have a CRC-32."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from zipfile import ZIP64_LIMIT, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+
+import numpy as np
+
+from boostcore.model.files import FilePath, replacing
+
+FORMAT_VERSION = 1
+
+VERSION, DESCRIPTION, ARRAYS = "boostcore", "model.json", "arrays.bin"
+MOST_BYTES = {VERSION: 16, DESCRIPTION: 256 << 20, ARRAYS: 64 << 30}
+
+# An archive starts with a signature, 26 bytes of fields, and the name of its first member.
+_SIGNATURE, _NAME_START = b"PK\x03\x04", 30
+# What malformed content makes the ZIP reader, the JSON reader, NumPy and our checks raise.
+_FAULTS = (
+    ArithmeticError,
+    AttributeError,
+    BadZipFile,
+    EOFError,
+    LookupError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+
+
+class ModelFileError(ValueError):
+    """A file is foreign, truncated, damaged, oversized or newer than this version can read."""
+
+
+@contextmanager
+def reporting_damage(path: FilePath) -> Iterator[None]:
+    """Blame the file for what goes wrong while its content is interpreted."""
+    try:
+        yield
+    except ModelFileError as error:
+        raise ModelFileError(f"{os.fspath(path)!r} {error}") from None
+    except _FAULTS as error:
+        fault = f"{error} is missing or unknown" if type(error) is KeyError else str(error)
+        raise ModelFileError(f"{os.fspath(path)!r} is damaged: {fault[:300]}") from error
+
+
+def write_archive(path: FilePath, description: bytes, arrays: Sequence[np.ndarray]) -> None:
+    """Write the members, of which the last is the bytes of `arrays` in turn."""
+    members = {VERSION: [b"%d\n" % FORMAT_VERSION], DESCRIPTION: [description], ARRAYS: arrays}
+    sizes = {name: sum(map(len, parts)) for name, parts in members.items()}
+    for name, size in sizes.items():
+        if size > MOST_BYTES[name]:
+            raise ValueError(f"The model is {_oversized(name, size)}")
+    with replacing(path) as file, ZipFile(file, "w") as archive:
+        for name, parts in members.items():
+            # A bare ZipInfo has a fixed date, so that equal models give equal files.
+            is_large = sizes[name] > ZIP64_LIMIT
+            with archive.open(ZipInfo(name), "w", force_zip64=is_large) as member:
+                member.writelines(parts)  # type: ignore[arg-type]
+
+
+def read_archive(path: FilePath) -> tuple[bytes, bytes]:
+    """Return the description and the arrays' bytes, once their checksums are found right."""
+    with open(path, "rb") as file, reporting_damage(path):
+        start, size = file.read(_NAME_START + len(VERSION)), os.fstat(file.fileno()).st_size
+        is_zip = _SIGNATURE.startswith(start[: len(_SIGNATURE)])
+        if not (is_zip and VERSION.encode().startswith(start[_NAME_START:])):
+            raise ModelFileError("is not a boostcore model file.")
+        try:
+            archive = ZipFile(file)
+        except BadZipFile:
+            raise ModelFileError("is truncated, or damaged at its end.") from None
+        version = int(_read_member(archive, VERSION, size))
+        if version > FORMAT_VERSION:
+            raise ModelFileError(
+                f"is in format {version}, from a newer boostcore. This one reads formats up to "
+                f"{FORMAT_VERSION}: upgrade it."
+            )
+        if version < 1:
+            raise ValueError(f"there is no format {version}")
+        return _read_member(archive, DESCRIPTION, size), _read_member(archive, ARRAYS, size)
+
+
+def _read_member(archive: ZipFile, name: str, file_size: int) -> bytes:
+    member = archive.getinfo(name)
+    if member.file_size > MOST_BYTES[name]:
+        raise ModelFileError(f"is {_oversized(name, member.file_size)}")
+    # Without compression, no file can ask for more memory than its size accounts for.
+    if member.compress_type != ZIP_STORED or member.compress_size != member.file_size:
+        raise ValueError(f"{name} is compressed")
+    if not 0 <= member.header_offset <= file_size - member.file_size:
+        raise ValueError(f"{name} lies outside the file")
+    return archive.read(member)
+
+
+def _oversized(name: str, size: int) -> str:
+    return f"oversized: its {name} has {size:,} bytes, and the limit is {MOST_BYTES[name]:,}."

@@ -1,0 +1,104 @@
+"""Checking a model from outside, since the kernels trust every index that they are given."""
+
+from typing import Any, get_args
+
+import numpy as np
+
+from boostcore._checks import check_splits
+from boostcore._tree import SPLIT_DTYPE
+from boostcore.data.column import Level
+from boostcore.data.schema import Kind, Schema
+from boostcore.model.ensemble import Ensemble
+from boostcore.model.statistics import LevelStatistics
+
+_KINDS = set(get_args(Kind))
+_LEVEL_TYPES = get_args(Level)
+
+
+def require(condition: object, fault: str) -> None:
+    if not condition:
+        raise ValueError(fault)
+
+
+def check_array(name: str, array: Any, dtype: Any, *shape: int | None) -> None:
+    """Require a dtype, or any real one for None, and a shape in which None is any length."""
+    is_right = (
+        isinstance(array, np.ndarray)
+        and (array.dtype.kind in "iuf" if dtype is None else array.dtype == dtype)
+        and (
+            array.shape == shape
+            or (
+                array.ndim == len(shape)
+                and all(wanted in (None, n) for wanted, n in zip(shape, array.shape, strict=True))
+            )
+        )
+    )
+    if not is_right:
+        raise ValueError(f"{name} has the wrong type or shape")
+
+
+def check_range(name: str, numbers: np.ndarray, end: float) -> None:
+    """Require numbers from 0 to below `end`."""
+    if numbers.size and not (numbers.min() >= 0 and numbers.max() < end):
+        raise ValueError(f"{name} is out of range")
+
+
+def check_schema(schema: Schema) -> None:
+    require(schema.kinds and _KINDS.issuperset(schema.kinds), "a column is of no known kind")
+    require(len(schema.levels) == schema.n_columns, "the levels do not match the columns")
+    for names in (schema.names, schema.numbering):
+        if names is not None:
+            is_right = len(names) == schema.n_columns and all(isinstance(n, str) for n in names)
+            require(is_right, "the names do not match the columns")
+    for kind, levels in zip(schema.kinds, schema.levels, strict=True):
+        if levels or kind == "category":
+            require(levels and kind == "category", "a column's levels do not suit its kind")
+            is_plain = all(issubclass(one, _LEVEL_TYPES) for one in set(map(type, levels)))
+            require(is_plain, "a level is neither text nor a number")
+
+
+def count_levels(schema: Schema, statistics: LevelStatistics | None) -> np.ndarray:
+    """Return the `n_levels` of an ensemble on these columns, after checking its statistics."""
+    if statistics is None:
+        return schema.n_levels
+    groups, starts, keys = statistics.groups, statistics.starts, statistics.keys
+    check_array("groups", groups, np.int32, None, 2)
+    check_array("starts", starts, np.int64, len(groups) + 1)
+    check_array("keys", keys, np.int64, None)
+    check_array("the statistics' values", statistics.values, np.float32, len(keys), None)
+    check_range("groups", groups, schema.n_columns)
+    require(statistics.n_features, "the statistics are empty")
+    require((schema.n_levels[groups] > 0).all(), "a numeric column has statistics")
+    is_divided = starts[0] == 0 and starts[-1] == len(keys) and (starts[1:] > starts[:-1]).all()
+    require(is_divided, "the groups do not divide the keys")
+    rises = keys[1:] > keys[:-1]
+    rises[starts[1:-1] - 1] = True
+    require(rises.all(), "a group's keys do not ascend")
+    return np.concatenate([schema.n_levels, np.full(statistics.n_features, -1, np.int32)])
+
+
+def check_ensemble(ensemble: Ensemble, schema: Schema) -> None:
+    """Raise a ValueError unless the ensemble is whole, and suits a schema that was checked."""
+    n_levels = count_levels(schema, ensemble.statistics)
+    check_array("n_levels", ensemble.n_levels, np.int32, len(n_levels))
+    require((ensemble.n_levels == n_levels).all(), "the trees are for other columns")
+    check_array("base", ensemble.base, np.float64, None)
+    check_array("tree_outputs", ensemble.tree_outputs, np.int32, None)
+    check_array("tree_starts", ensemble.tree_starts, np.int64, ensemble.n_trees + 1)
+    check_array("splits", ensemble.splits, SPLIT_DTYPE, None)
+    check_array("levels", ensemble.levels, np.int32, None)
+    check_array("gains", ensemble.gains, None, len(ensemble.splits))
+    n_leaves = len(ensemble.splits) + ensemble.n_trees
+    for name in ("leaf_counts", "leaf_weights"):
+        check_array(name, getattr(ensemble, name), None, n_leaves)
+        require(getattr(ensemble, name).min(initial=0) == 0, f"{name} is negative or NaN")
+    check_leaves(ensemble.values, ensemble.leaf_values, n_leaves)
+    width = ensemble.values.shape[1]
+    check_range("tree_outputs", ensemble.tree_outputs, len(ensemble.base) - width + 1)
+    check_splits(ensemble.splits.view(np.int64), ensemble.tree_starts, n_levels, ensemble.levels)
+
+
+def check_leaves(values: Any, leaf_values: Any, n_leaves: int) -> None:
+    check_array("values", values, np.float64, None, None)
+    check_array("leaf_values", leaf_values, np.uint32, n_leaves)
+    require(values.size and leaf_values.max(initial=0) < len(values), "a leaf has no value")

@@ -1,0 +1,1 @@
+"""Models as graphs of standard ONNX operators. Only this package imports `onnx`."""

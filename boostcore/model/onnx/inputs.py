@@ -1,0 +1,96 @@
+"""A graph's inputs, and the features that it computes from them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from boostcore.data.column import Level
+from boostcore.data.schema import Schema
+from boostcore.model.ensemble import Ensemble
+from boostcore.model.onnx.graph import Graph
+from boostcore.model.statistics import LevelStatistics
+
+
+def input_names(schema: Schema) -> tuple[str, ...]:
+    """Return the names of a frame's columns, or none if the input is one array."""
+    names = schema.names or schema.numbering or ()
+    return names if len(set(names)) == len(names) else ()
+
+
+class Inputs:
+    """One input per column of a frame, or else the matrix `X`.
+
+    In the graph a level's code is its position plus 1, and 0 is a missing or unknown one.
+    """
+
+    def __init__(self, graph: Graph, schema: Schema) -> None:
+        self._graph, self._matrix = graph, None
+        self._dtypes = [_dtype_for(levels) for levels in schema.levels]
+        self._columns = [
+            graph.add_input(name or graph.free_name(f"x{j}"), self._dtypes[j])
+            for j, name in enumerate(input_names(schema))
+        ]
+        if not self._columns:
+            is_text = any(dtype != np.float64 for dtype in self._dtypes)
+            dtype = object if is_text else np.float64
+            self._matrix = graph.add_input("X", dtype, schema.n_columns)
+
+    def features(self, schema: Schema, ensemble: Ensemble) -> tuple[str, np.ndarray]:
+        """Return a matrix of the features that splits use, and each feature's column in it."""
+        graph, statistics = self._graph, ensemble.statistics
+        used = np.union1d(ensemble.features, [0])
+        own, derived = np.split(used, [used.searchsorted(schema.n_columns)])
+        numeric, categorical = own[schema.n_levels[own] < 0], own[schema.n_levels[own] >= 0]
+        blocks, order = self._numbers(numeric.tolist()), [*numeric, *categorical]
+        coded = np.union1d(categorical, statistics.groups) if statistics else categorical
+        codes = {j: self._codes(j, schema) for j in coded.tolist()}
+        blocks += [graph.op("Unsqueeze", graph.cast(codes[j], float), [1]) for j in categorical]
+        if statistics:
+            for group in np.unique((derived - schema.n_columns) // statistics.width):
+                blocks.append(self._derive(statistics, group, codes))
+                first = schema.n_columns + group * statistics.width
+                order += range(first, first + statistics.width)
+        places = np.zeros(len(ensemble.n_levels), np.int64)
+        places[order] = np.arange(len(order))
+        return graph.op("Concat", *blocks, axis=1), places
+
+    def _numbers(self, columns: list[int]) -> list[str]:
+        graph = self._graph
+        if self._matrix and columns:
+            return [graph.cast(graph.op("Gather", self._matrix, columns, axis=1), float)]
+        return [graph.op("Unsqueeze", graph.cast(self._columns[j], float), [1]) for j in columns]
+
+    def _codes(self, j: int, schema: Schema) -> str:
+        graph, dtype, levels = self._graph, self._dtypes[j], schema.levels[j]
+        if self._matrix is None:
+            column = self._columns[j]
+        else:
+            # In a matrix of text, identifiers stay text so that a missing one can be spelt.
+            dtype = object if dtype == np.int64 else dtype
+            column = graph.cast(graph.op("Gather", self._matrix, j, axis=1), dtype)
+        keys = np.array(list(map(str, levels)) if dtype is object else levels, dtype)
+        if len(set(keys.tolist())) < len(keys):
+            raise ValueError(
+                f"Column {schema.label(j)!r} has a number and a text that are spelt alike, which "
+                "one ONNX input cannot tell apart."
+            )
+        return graph.look_up(column, keys, np.arange(1, len(keys) + 1), 0)
+
+    def _derive(self, statistics: LevelStatistics, group: int, codes: dict[int, str]) -> str:
+        graph, (first, second) = self._graph, statistics.groups[group]
+        rows = slice(*statistics.starts[group : group + 2])
+        keys, values = statistics.keys[rows], statistics.values[rows]
+        wanted = graph.op("Add", graph.op("Mul", codes[first], 2**32), codes[second])
+        found = graph.look_up(wanted, keys, np.arange(1, len(keys) + 1), 0)
+        return graph.cast(graph.op("Gather", np.pad(values, ((1, 0), (0, 0))), found), float)
+
+
+def _dtype_for(levels: Sequence[Level]) -> Any:
+    """Return the type of an input that tells these levels apart."""
+    if any(isinstance(level, str) for level in levels):
+        return object
+    if all(isinstance(level, float) or abs(int(level)) <= 2**53 for level in levels):
+        return np.float64
+    fits = all(isinstance(level, int) and -(2**63) <= level < 2**63 for level in levels)
+    return np.int64 if fits else object
