@@ -22,7 +22,7 @@ def table(n_rows=240, seed=0):
             "town": towns[town],
             "shop": pd.Categorical(shop % 50),
             "flag": rng.random(n_rows) < 0.5,
-            "day": np.datetime64("2020-01-01", "s") + rng.integers(10**7, size=n_rows),
+            "day": (1_600_000_000 + rng.integers(10**7, size=n_rows)).astype("M8[s]"),
         }
     )
     y = x + town % 3 + shop % 50 % 4 + X["flag"] + (X["id"] - 1.7e9) / 30

@@ -69,8 +69,8 @@ def test_every_model_answers_alike_on_a_frame(run, name):
 @pytest.mark.parametrize("n_targets", [1, 3])
 def test_statistics_of_levels_and_pairs_are_computed_from_the_columns(run, n_targets):
     rng = np.random.default_rng(0)
-    X = rng.integers(25, size=(6000, 3)).astype(float)
-    y = rng.normal(size=(25, 25, n_targets))[tuple(X[:, :2].astype(int).T)]
+    X = rng.integers(40, size=(6000, 3)).astype(float)
+    y = rng.normal(size=(40, 40, n_targets))[tuple(X[:, :2].astype(int).T)]
     X[rng.random(X.shape) < 0.03] = np.nan
     model = bc.GradientBoostingRegressor(
         n_estimators=5, level_statistics=True, categorical_features=[0, 1, 2], random_state=0
