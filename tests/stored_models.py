@@ -74,7 +74,10 @@ def _others():
     stump, deeper = bc.DecisionTreeClassifier(max_depth=2), bc.DecisionTreeRegressor(max_depth=3)
     return {
         "tree_classifier": (bc.DecisionTreeClassifier(max_depth=4), "outputs"),
-        "tree_regressor": (bc.DecisionTreeRegressor(max_depth=3, criterion="absolute_error"), "number"),
+        "tree_regressor": (
+            bc.DecisionTreeRegressor(max_depth=3, criterion="absolute_error"),
+            "number",
+        ),
         "forest_classifier": (bc.RandomForestClassifier(**small), "three"),
         "forest_regressor": (bc.RandomForestRegressor(**small, oob_score=True), "number"),
         "extra_classifier": (bc.ExtraTreesClassifier(**small), "two"),

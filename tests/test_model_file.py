@@ -145,7 +145,9 @@ class OwnTree(bc.DecisionTreeRegressor):
 Colour = enum.IntEnum("Colour", "RED GREEN")
 UNSTORABLE = {
     "own_loss in loss": bc.GradientBoostingRegressor(n_estimators=2, loss=own_loss),
-    "LinearRegression in init": bc.GradientBoostingRegressor(n_estimators=2, init=LinearRegression()),
+    "LinearRegression in init": bc.GradientBoostingRegressor(
+        n_estimators=2, init=LinearRegression()
+    ),
     "LeaveOneOut in cv": bc.GradientBoostingRegressor(cv=LeaveOneOut(), n_iter_no_change=1),
     "lambda> in oob_score": bc.RandomForestRegressor(2, oob_score=lambda y, answers: 0),
     "PCG64 in random_state": bc.DecisionTreeRegressor(

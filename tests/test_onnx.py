@@ -95,7 +95,9 @@ def test_random_trees_route_as_a_naive_walk(run, width):
 
 def test_a_model_without_a_split(run):
     X = np.zeros((4, 2))
-    assert_array_equal(run(bc.DecisionTreeRegressor().fit(X, [1, 2, 3, 6]), {"X": X})["prediction"], 3)
+    assert_array_equal(
+        run(bc.DecisionTreeRegressor().fit(X, [1, 2, 3, 6]), {"X": X})["prediction"], 3
+    )
 
 
 def test_names_and_levels_stay_text_whatever_they_spell(run):

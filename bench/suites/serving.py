@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from tempfile import TemporaryDirectory
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from bench import boosters, datasets, served
+from bench import boosters, datasets, served, stored
 from bench.datasets import Dataset
 from bench.served import Workload
 from bench.spec import Contender, Job, Params, Suite, Trial
@@ -40,11 +41,14 @@ hessboost, XGBoost and ONNX Runtime compute in float32.
   `inplace_predict`.
 - Text columns arrive as strings. Turning them into what a peer accepts, with pandas, is timed.
 - The forests are fully grown. hessboost imports XGBoost's, which has about as many leaves as ours.
+- Loading reads each library's fastest format from the page cache. It includes a first prediction,
+  since libraries put off work until then. hessboost's compact format can only predict.
 - Peers far behind on the first two jobs are left out of the other predictions, and LightGBM out of
   the large SHAP jobs, to keep the suite short.
 """
 
 PACKAGES = {
+    "hessboost_compact": "hessboost",
     "onedal": "scikit-learn-intelex",
     "woodelf": "woodelf-explainer",
     "xgboost": "xgboost-cpu",
@@ -94,10 +98,11 @@ def job(
     peers: str,
     load: Callable[[], Dataset] = NUMBERS,
     training_rows: int = TRAINING_ROWS,
+    libraries: ModuleType = served,
     **model: Any,
 ) -> Job:
     contenders = [
-        Contender(one, PACKAGES.get(one, one), partial(prepare, getattr(served, one), calls))
+        Contender(one, PACKAGES.get(one, one), partial(prepare, getattr(libraries, one), calls))
         for one in ["boostcore", *peers.split()]
     ]
     rows = partial(workload, load, calls, training_rows)
@@ -163,6 +168,13 @@ JOBS = [
         partial(datasets.synthetic, "regression", 10_000, 28),
         n_estimators=10,
         kind="forest",
+    ),
+    job(
+        "loading",
+        "20 times: load the model's file and predict one row",
+        Calls("predict", 1, 20),
+        "hessboost hessboost_compact catboost xgboost lightgbm",
+        libraries=stored,
     ),
 ]
 
