@@ -176,7 +176,7 @@ def test_equal_models_give_equal_files(tmp_path, reloaded):
 def save_on_a_full_disk():
     model = fitted("binary")
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-    with pytest.raises(OSError, match="too large.*earlier"):
+    with pytest.raises(OSError, match=r"too large.*earlier"):
         model.save(os.environ["MODEL"])
 
 
