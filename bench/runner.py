@@ -32,7 +32,7 @@ def run_job(suite: str, job: Job, contenders: Sequence[Contender], repeats: int)
     with tempfile.TemporaryDirectory() as folder:
         data_path = Path(folder, "data")
         joblib.dump(job.load(), data_path)
-        for _ in range(repeats):
+        for _ in range(min(repeats, job.most_turns or repeats)):
             for contender in contenders:
                 try:
                     _record(outcome, _run_contender(suite, job, contender, data_path))

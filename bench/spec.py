@@ -50,6 +50,7 @@ class Job:
     warm_up: Params | None = field(default_factory=lambda: {"n_estimators": 2})
     max_seconds: float = 300  # For one contender's whole process.
     max_gigabytes: float = 16
+    most_turns: int | None = None  # Caps ``--repeats`` where slow peers trail far behind.
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import importlib
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,11 +12,11 @@ from bench import datasets
 from bench.datasets import Dataset
 from bench.spec import THREADS, Contender, Job, Outcome, Params, Suite, Trial
 
-FIT_ROUNDS = 10
+FIT_ROUNDS = 20
 ROWS_BEHIND_PREDICTION = 3000
 SEARCH_ROWS = 2000
 GRID = {
-    "n_estimators": [25, 50, 100],
+    "n_estimators": [25, 50, 100, 200],
     "learning_rate": [0.03, 0.1, 0.3],
     "max_leaf_nodes": [4, 8, 16],
     "min_samples_leaf": [2, 10, 50],
@@ -27,6 +28,9 @@ AdaBoost has its default members: stumps for classes, and trees of depth 3 for r
 rounds would spread thinner. scikit-learn's AdaBoost has no threads to use. Prediction is of 100,000
 rows by 50 members that were fitted on {ROWS_BEHIND_PREDICTION:,} rows. Bagging grows full trees, on
 every core in both libraries. The loss is the held-out error rate or RMSE.
+Each contender takes one turn.
+scikit-learn's regressor resamples where ours weighs rows, which helps it on the small table
+behind the prediction job; `resample=True` does the same.
 
 Both searches tune boostcore's booster on {SEARCH_ROWS:,} rows, in the same 3 folds, over the grid
 `{GRID}`. Their loss is the cross-validated log loss or RMSE of the chosen candidate; the tables
@@ -140,4 +144,9 @@ JOBS = [
     search_job("california_housing"),
 ]
 
-SUITE = Suite("AdaBoost, bagging and the greedy search", METHOD, JOBS, nearness)
+SUITE = Suite(
+    "AdaBoost, bagging and the greedy search",
+    METHOD,
+    [replace(job, most_turns=1) for job in JOBS],
+    nearness,
+)
