@@ -211,6 +211,8 @@ def test_both_routes_give_one_model(algorithm):
     assert_allclose(plain.decision_function(frame), expected)
     with pytest.raises(TypeError, match="own trees as members, not Pipeline"):
         plain.explain(frame)
+    assert "estimators_" in dir(plain)
+    assert "AdaBoostClassifier" in plain._repr_html_()
 
 
 @pytest.mark.parametrize("gaps", [0, 0.1])

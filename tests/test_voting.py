@@ -16,8 +16,9 @@ from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from sklearn.utils.estimator_checks import check_estimator
 
-from boostcore import VotingClassifier, VotingRegressor
+from boostcore import DecisionTreeClassifier, VotingClassifier, VotingRegressor
 from boostcore.threads import count_threads
 
 
@@ -50,6 +51,11 @@ def test_classifier_agrees_with_scikit_learn(voting, weights):
     assert_array_equal(ours.get_feature_names_out(), theirs.get_feature_names_out())
     assert_array_equal(ours.le_.classes_, theirs.le_.classes_)
     assert ours.named_estimators_.gone == "drop"
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+def test_hard_voting_passes_the_estimator_checks():
+    check_estimator(VotingClassifier([("a", DecisionTreeClassifier(random_state=0))]))
 
 
 def test_regressor_agrees_with_scikit_learn():

@@ -25,6 +25,10 @@ ATTRIBUTES = """estimator_ : estimator
     """
 
 
+class NoTreesError(TypeError, AttributeError):
+    """The members are not our trees. `dir` and notebooks expect an AttributeError of a property."""
+
+
 def is_our_tree(model: Any) -> bool:
     """A subclass may have its own `fit` or `predict`, so it is treated like any other model."""
     return type(model) in (DecisionTreeClassifier, DecisionTreeRegressor)
@@ -64,7 +68,7 @@ class Replicator(Combiner, TreeEstimator):
     def _ensemble(self) -> Ensemble:
         if "_members" in self.__dict__:
             name = type(self._members[0]).__name__
-            raise TypeError(f"This needs boostcore's own trees as members, not {name}.")
+            raise NoTreesError(f"This needs boostcore's own trees as members, not {name}.")
         return super()._ensemble
 
     def _keep_models(self, rows: UserRows, members: list[Any], **attributes: Any) -> None:

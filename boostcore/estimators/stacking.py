@@ -9,7 +9,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from boostcore.data.subsets import outline, prepend_columns, take_rows
-from boostcore.estimators.combining import COMBINING, MODEL, SPLITTER, NamedCombiner
+from boostcore.estimators.combining import COMBINING, FIT_DOC, MODEL, SPLITTER, NamedCombiner
 from boostcore.estimators.parameters import BOOLEAN, NONE, Parameter, choices, with_parameters
 from boostcore.training.folds import Fold, split_rows
 from boostcore.training.members import (
@@ -44,6 +44,10 @@ STACKING = COMBINING | {
         BOOLEAN, "Whether the final model also sees the table, after the members' columns."
     ),
 }
+
+_GROUPS_DOC = """groups : array-like of shape (n_samples,), default=None
+    Passed to the splitter. With a number for `cv`, each group stays within one fold.
+"""
 
 _ATTRIBUTES = """
     Attributes
@@ -98,23 +102,6 @@ class BaseStacking(TransformerMixin, NamedCombiner):
     _widths: list[int]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
-        """Fit the members in each fold and on all rows, and then the final model.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Whatever the members can read. They see the user's own frame.
-        y : array-like of shape (n_samples,)
-            The targets or labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Rows of weight 0 are ignored.
-        groups : array-like of shape (n_samples,), default=None
-            Passed to the splitter. With a number for `cv`, each group stays within one fold.
-
-        Returns
-        -------
-        self
-        """
         self._check_templates()
         rows = self._read_rows(X, y, sample_weight)
         if self.passthrough and outline(rows.X) is None:
@@ -134,6 +121,8 @@ class BaseStacking(TransformerMixin, NamedCombiner):
             rows, members, final_estimator_=final, stack_method_=methods, _widths=widths
         )
         return self
+
+    fit.__doc__ = FIT_DOC.replace("\nReturns", f"{_GROUPS_DOC}\nReturns")
 
     def _choose_method(self, name: str, model: Any) -> str:
         wanted = getattr(self, "stack_method", "predict")

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -222,6 +223,11 @@ class VotingClassifier(ClassifierMixin, BaseVoting):
             return np.column_stack([predicted_codes(one, X, self.classes_) for one in members])
         votes = [class_columns(one, "predict_proba", X, self.classes_) for one in members]
         return np.hstack(votes) if self.flatten_transform else np.stack(votes)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = []  # Hard votes are whole numbers.
+        return tags
 
     def _columns_per_member(self) -> int:
         if self.voting == "soft" and not self.flatten_transform:
