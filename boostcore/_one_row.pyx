@@ -5,6 +5,7 @@ Others are walked as they are stored.
 """
 
 cimport cython
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
@@ -17,7 +18,9 @@ from boostcore._simd cimport double_bits
 from boostcore._stored cimport StoredTrees
 from boostcore._walk cimport walk_row
 
-from numpy import empty
+from numpy import dtype, empty
+
+cdef object FLOAT32 = dtype("f4"), FLOAT64 = dtype("f8")
 
 cdef enum:
     MOST_LEAVES = 256
@@ -53,11 +56,13 @@ cdef class RowScorer:
     cdef uint32_t* roots
     cdef uint8_t* level_bits
     cdef uint64_t n_level_bits
+    cdef tuple shape, result_shape
     cdef Arena arena
 
     def __cinit__(self, StoredTrees trees not None):
         cdef Py_ssize_t tree, start, n_nodes = 2 * trees.starts[trees.n_trees] + trees.n_trees
         self.trees, self.n_levels, self.arena = trees, trees.ensemble.n_levels, Arena()
+        self.shape, self.result_shape = (1, trees.n_features), (1, trees.n_outputs)
         if trees.most_leaves > MOST_LEAVES:
             return
         n_bits = int((trees.ensemble.n_levels[trees.ensemble.features] + 1).sum(dtype="i8"))
@@ -106,25 +111,62 @@ cdef class RowScorer:
     def score(self, values):
         """Return the scores of the `values` of a dense `Table` of one row."""
         cdef Columns columns = Columns(values, 1)
-        cdef Py_ssize_t j, feature, n_features = self.trees.n_features
-        if columns.n_columns != n_features:
-            raise ValueError(f"The row has {columns.n_columns} columns, not {n_features}.")
-        result = empty((1, self.trees.n_outputs))
-        cdef Output output = Output(numbers_of(result), NULL)
-        cdef double* row = <double*>PyMem_Malloc(4 * n_features * sizeof(double))
-        if row == NULL:
-            raise MemoryError
+        cdef Py_ssize_t j, feature
+        if columns.n_columns != self.trees.n_features:
+            raise ValueError(
+                f"The row has {columns.n_columns} columns, not {self.trees.n_features}."
+            )
+        cdef double* row = self.take_row()
         for j in range(self.trees.used_features.shape[0]):
             feature = self.trees.used_features[j]
             columns.read(feature, 0, 1, row + feature)
-        memcpy(output.scores, self.trees.base, self.trees.n_outputs * sizeof(double))
-        if self.nodes == NULL:
-            with nogil:
-                walk_row(self.trees, row, output)
-        else:
-            self.route(row, <uint64_t*>row + n_features, output)
-        PyMem_Free(row)
-        return result
+        return self.finish(row)
+
+    def score_floats(self, array):
+        """Return the scores of an array if it is one row of floats, and otherwise None."""
+        kind = array.dtype
+        cdef bint is_double = kind == FLOAT64
+        if not (is_double or kind == FLOAT32) or array.shape != self.shape:
+            return None
+        cdef Py_ssize_t j, feature
+        cdef Py_buffer view
+        cdef float single
+        PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+        cdef const char* cells = <const char*>view.buf
+        cdef Py_ssize_t stride = view.strides[1]
+        PyBuffer_Release(&view)
+        cdef double* row = self.take_row()
+        for j in range(self.trees.used_features.shape[0]):
+            feature = self.trees.used_features[j]
+            if is_double:
+                memcpy(row + feature, cells + feature * stride, sizeof(double))
+            else:
+                memcpy(&single, cells + feature * stride, sizeof(float))
+                row[feature] = single
+        return self.finish(row)
+
+    cdef double* take_row(self) except NULL:
+        """Room for a row's values, and then for its keys."""
+        cdef double* row = <double*>PyMem_Malloc(4 * self.trees.n_features * sizeof(double))
+        if row == NULL:
+            raise MemoryError
+        return row
+
+    cdef finish(self, double* row):
+        """Score a row and free it."""
+        cdef Output output
+        try:
+            result = empty(self.result_shape)
+            output = Output(numbers_of(result), NULL)
+            memcpy(output.scores, self.trees.base, self.trees.n_outputs * sizeof(double))
+            if self.nodes == NULL:
+                with nogil:
+                    walk_row(self.trees, row, output)
+            else:
+                self.route(row, <uint64_t*>row + self.trees.n_features, output)
+            return result
+        finally:
+            PyMem_Free(row)
 
     cdef void route(self, const double* row, uint64_t* keys, Output output) noexcept:
         cdef Py_ssize_t j, group, feature, count, first = 0, n_features = self.trees.n_features

@@ -1,5 +1,6 @@
 """Scores to class probabilities, alike for a row in any batch and on any platform."""
 
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport fabs
 
 from boostcore._columns cimport numbers_of
@@ -46,11 +47,13 @@ cdef void convert(
 
 def class_probabilities(scores):
     """Turn rows of log odds (one column) or of a score per class into a probability per class."""
-    cdef Py_ssize_t n_rows, n_outputs
+    cdef Py_buffer view
     scores = ascontiguousarray(scores, FLOAT64)
-    n_rows, n_outputs = scores.shape
+    PyObject_GetBuffer(scores, &view, PyBUF_C_CONTIGUOUS)
+    cdef const double* source = <const double*>view.buf
+    cdef Py_ssize_t n_rows = view.shape[0], n_outputs = view.shape[1] if view.ndim == 2 else 1
+    PyBuffer_Release(&view)
     result = empty((n_rows, max(n_outputs, 2)))
-    cdef const double* source = numbers_of(scores)
     cdef double* target = numbers_of(result)
     # Taking the GIL back can mean a wait of milliseconds, so small calls keep it.
     if n_rows < 1000:

@@ -15,7 +15,11 @@ def encode_record(list cells not None, list shortcuts not None, convert):
     cdef Py_ssize_t j
     result = empty((1, len(shortcuts)))
     cdef double* row = numbers_of(result)
-    for j, (cell, shortcut) in enumerate(zip(cells, shortcuts)):
+    for j in range(min(len(cells), len(shortcuts))):
+        cell, shortcut = cells[j], shortcuts[j]
+        if shortcut is True and type(cell) is float:
+            row[j] = cell
+            continue
         kind = type(cell)
         is_plain = isinstance(cell, float) or kind is bool or (kind is int and abs(cell) < 1e308)
         if shortcut is True and (is_plain or cell is None):

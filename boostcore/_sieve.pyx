@@ -9,7 +9,7 @@ cimport cython
 
 from boostcore._bits cimport transpose_eight
 from boostcore._predict cimport Output, Routing, collect
-from boostcore._simd cimport NO_BITS, VECTOR_BITS
+from boostcore._simd cimport NO_BITS, VECTOR_BITS, prefetch_to_l1
 
 import numpy as np
 
@@ -18,6 +18,7 @@ cdef enum:
     FIRST_SPLIT = MOST_EXITS + 8  # A tree's sets: of its exits, some empty, then of its splits.
     N_SETS = FIRST_SPLIT + MOST_EXITS
     TREES_AT_ONCE = 32
+    STEPS_AHEAD = 24
 
 MOST_CROWN_SPLITS = MOST_EXITS - 1
 
@@ -67,7 +68,7 @@ cdef class Crowns:
         self.trees, self.arena = trees, Arena()
         self.starts = np.concatenate([[0], np.cumsum(sizes)])
         self.splits = np.empty(self.starts[trees.n_trees], np.int64)
-        self.steps = <Step*>self.arena.take(len(self.splits), sizeof(Step))
+        self.steps = <Step*>self.arena.take(len(self.splits) + STEPS_AHEAD, sizeof(Step))
         self.are_whole = trees.most_leaves <= MOST_EXITS
         if not self.are_whole:
             self.exits = <Subtree*>self.arena.take(
@@ -172,6 +173,7 @@ cdef inline void sieve_crown(
     cdef Step step
     sets[FIRST_SPLIT] = ~NO_BITS
     for i in range(n_steps):
+        prefetch_to_l1(at(slots, steps[i + STEPS_AHEAD].first))
         step, reached = steps[i], sets[FIRST_SPLIT + i]
         right = reached & (at(slots, step.first)[0] ^ at(slots, step.second)[0])
         at(sets, step.left)[0] = reached ^ right

@@ -117,7 +117,7 @@ cdef void finish_walks(
     if trees.starts[first_tree] == trees.starts[first_tree + n_trees]:
         count = retire(walks, count, leaves)
     while count:
-        if 2 * advance(trees, splits, walks, count, block) >= count + min(count, PADDING):
+        if 3 * advance(trees, splits, walks, count, block) >= count + 2 * PADDING:
             count = retire(walks, count, leaves)
     collect(
         trees, &trees.in_order[first_tree], n_trees, &leaves[0], block.stride, block.n_rows, output

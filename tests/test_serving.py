@@ -15,7 +15,7 @@ from sklearn.exceptions import NotFittedError
 
 from boostcore import GradientBoostingClassifier, GradientBoostingRegressor, IsolationForest
 from boostcore._probabilities import class_probabilities
-from tests.estimators import each
+from tests.estimators import answers, each
 
 
 def mixed_frame(X):
@@ -116,6 +116,18 @@ def test_a_bad_row_is_refused_with_its_cause(spoil, error, message):
     model, frame = fitted("regressor")
     with pytest.raises(error, match=message):
         model.predict_one(spoil(frame.iloc[0].to_dict()))
+
+
+@each("predict_one", "supervised")
+def test_an_array_of_one_row_gets_the_bits_of_the_batch(entry):
+    X, y = entry.table()
+    model = entry.quick_model().fit(X, y)
+    X[::3, 0] = np.nan
+    unaligned = np.zeros(len(X), [("flag", "u1"), ("cells", "f8", 5)])["cells"]
+    unaligned[:] = X
+    for rows in (X, X.astype("f4", "F"), X.astype(">f8"), X[:, ::-1], unaligned, X > 0):
+        singles = [answers(model, rows[i : i + 1])[0] for i in range(20)]
+        assert_array_equal(singles, answers(model, rows)[:20])
 
 
 def test_columns_without_names():

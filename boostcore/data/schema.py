@@ -60,6 +60,11 @@ class Schema:
         """For each column the number of levels, or -1 if it is numeric, as int32."""
         return np.array([len(levels) or -1 for levels in self.levels], np.int32)
 
+    @cached_property
+    def plain_row_shape(self) -> tuple[int, int] | None:
+        """The shape of an array of one row, if its numbers need no recoding."""
+        return None if self._recoded else (1, self.n_columns)
+
     def label(self, j: int) -> str:
         """Return the name of column `j`, or one such as ``x3`` if it has none."""
         return _label(self.names, j)

@@ -72,6 +72,12 @@ class TreeEstimator(BaseEstimator):
         return self._schema.read(X)
 
     def _raw_scores(self, X: Any) -> np.ndarray:
+        # Reading one row of floats as a table would take as long as a hundred trees do.
+        is_array = type(X) is np.ndarray and "_predictor" in self.__dict__
+        if is_array and X.shape == self._schema.plain_row_shape:
+            scores = self._predictor.row_scorer.score_floats(X)
+            if scores is not None:
+                return scores
         table = self._read(X)
         return self._predictor.scores(table, getattr(self, "n_jobs", None))
 

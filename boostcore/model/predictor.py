@@ -51,7 +51,8 @@ class Predictor:
         return StoredTrees(self.ensemble)
 
     @cached_property
-    def _row_scorer(self) -> RowScorer:
+    def row_scorer(self) -> RowScorer:
+        """What scores a single row of the ensemble's features."""
         return RowScorer(self.trees)
 
     @cached_property
@@ -70,7 +71,7 @@ class Predictor:
     def scores(self, table: Table, n_jobs: int | None) -> np.ndarray:
         """Return the raw scores, one column per output."""
         if table.n_rows == 1 and isinstance(table.values, _DENSE):
-            return self._row_scorer.score(self._features(table).values)
+            return self.row_scorer.score(self._features(table).values)
         return self._route(table, np.empty((table.n_rows, self.trees.n_outputs)), n_jobs)
 
     def leaves(self, table: Table, n_jobs: int | None) -> np.ndarray:
