@@ -20,6 +20,7 @@ import numpy as np
 cdef enum:
     # A smaller search is over before other threads could have helped.
     SHARED_CELLS = 20000
+    NODES_AHEAD = 24
     # Positions in the sequence of a node's key. The children have 0 and 1.
     THRESHOLD_DRAW = 2
     FIRST_FEATURE_DRAW = 3
@@ -34,6 +35,7 @@ cdef struct Span:
     int32_t start  # in `entries`
     int32_t n_left
     bint pure
+    uint32_t rows_beside[2]  # the threshold, on its left and on its right
     double lowest_value, highest_value
 
 
@@ -133,6 +135,7 @@ cdef class CartGrower(Grower):
             self.grow_tree(key)
             if self.ccp_alpha > 0:
                 self.prune(self.ccp_alpha * self.nodes[0].weight * (1 + LEEWAY))
+            self._place_thresholds()
 
     def export_values(self):
         """Return each leaf's source, and the values and impurities of the mixed leaves.
@@ -193,7 +196,7 @@ cdef class CartGrower(Grower):
         return Grower.reserve(self, capacity)
 
     cdef int open_root(self) except -1 nogil:
-        self.spans[0] = Span(0, 0, False, -INFINITY, INFINITY)
+        self.spans[0] = Span(0, 0, False, [0, 0], -INFINITY, INFINITY)
         self.nodes[0].count = self.n_entries
         self._describe(0)
         cdef double weight = self.nodes[0].weight
@@ -354,7 +357,7 @@ cdef class CartGrower(Grower):
         return <uint32_t>winner
 
     cdef int _settle(self, Node* node, int32_t best, Rule* rule) except -1 nogil:
-        """Fill `rule`, and give the node its threshold or its levels."""
+        """Fill `rule`, and give the node its levels or the rows beside its threshold."""
         cdef const Candidate* split = &self.candidates[best]
         cdef const uint32_t* codes = (<Searcher>self.searchers[0]).block
         node.categorical = self.table.n_levels[node.feature] >= 0
@@ -376,15 +379,30 @@ cdef class CartGrower(Grower):
             least, most = min(least, keyed), max(most, keyed)
         # Without missing values, `divide` sends them to the heavier child.
         node.missing_left = split.missing_left if split.has_missing else -1
-        if least >> 32 == ~split.cut:
-            node.threshold = INFINITY
-            return 0
-        node.threshold = place_threshold(
-            self.table.value(<uint32_t>self.quest.entries[<uint32_t>most], node.feature),
-            self.table.value(<uint32_t>self.quest.entries[<uint32_t>least], node.feature),
-            (derive_key(node.key, THRESHOLD_DRAW) >> 11) * 2.0 ** -53 if self.table.spaced else 0.5,
-        )
+        node.threshold = INFINITY if least >> 32 == ~split.cut else 0
+        cdef uint32_t* rows = self.spans[node - self.nodes].rows_beside
+        rows[0], rows[1] = self.quest.entries[<uint32_t>most], self.quest.entries[<uint32_t>least]
         return 0
+
+    cdef void _place_thresholds(self) noexcept nogil:
+        """Look up the values beside all thresholds in one sweep, so that cache misses overlap."""
+        cdef int32_t index, ahead
+        cdef const uint32_t* rows
+        cdef Node* node
+        cdef double share = 0.5
+        for index in range(self.n_nodes):
+            ahead = min(index + NODES_AHEAD, self.n_nodes - 1)
+            if self.nodes[ahead].left:
+                self.table.prefetch_value(self.spans[ahead].rows_beside[0], self.nodes[ahead].feature)
+                self.table.prefetch_value(self.spans[ahead].rows_beside[1], self.nodes[ahead].feature)
+            node, rows = &self.nodes[index], self.spans[index].rows_beside
+            if not node.left or node.categorical or node.threshold == INFINITY:
+                continue
+            if self.table.spaced:
+                share = (derive_key(node.key, THRESHOLD_DRAW) >> 11) * 2.0 ** -53
+            node.threshold = place_threshold(
+                self.table.value(rows[0], node.feature), self.table.value(rows[1], node.feature), share
+            )
 
     cdef int _list_levels(self, Node* node, const Rule* rule, Py_ssize_t n_left) except -1 nogil:
         """Store the levels on the side that missing values, or else most weight, do not take."""

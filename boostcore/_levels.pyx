@@ -61,7 +61,7 @@ cdef class LevelOrder:
             moments[0] += amounts[0]
             for k in range(sums.n_outputs):
                 if sums.labelled:
-                    moments[1] += amounts[0] * direction[sums.channels[i * sums.n_outputs + k]]
+                    moments[1] += amounts[0] * direction[sums.channels[k * sums.count + i]]
                 else:
                     moments[1] += amounts[1 + k] * direction[1 + k]
         for i in range(self.n_present):

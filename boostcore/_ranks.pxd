@@ -12,6 +12,7 @@ cdef class RankedTable:
     cdef object code_array
     cdef void* codes
     cdef int code_size
+    cdef Py_ssize_t row_length  # in codes
     # Only for a sparse table, whose `columns` and `codes` hold the stored values.
     cdef bint sparse
     cdef const int64_t[::1] starts
@@ -23,7 +24,8 @@ cdef class RankedTable:
         uint32_t* block,
     ) noexcept nogil
     cdef double value(self, uint32_t row, int32_t feature) noexcept nogil
+    cdef void prefetch_value(self, uint32_t row, int32_t feature) noexcept nogil
     cdef void _gather_stored(
         self, const Entry* entries, Py_ssize_t count, int32_t feature, uint32_t* lane
     ) noexcept nogil
-    cdef void _hold(self, array)
+    cdef object _allocate(self, dtype)

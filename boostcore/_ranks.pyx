@@ -2,10 +2,10 @@
 
 cimport cython
 from libc.math cimport INFINITY, fabs, frexp, ldexp
-from libc.stdint cimport uint8_t, uint16_t, uint64_t
+from libc.stdint cimport uint8_t, uint16_t, uint64_t, uintptr_t
 
 from boostcore._lanes cimport LANES
-from boostcore._memory cimport Arena
+from boostcore._memory cimport Arena, address_of
 from boostcore._partition cimport code_t
 from boostcore._simd cimport prefetch_to_l1
 from boostcore._sorting cimport float_key, sort_positions
@@ -15,25 +15,29 @@ import numpy as np
 
 cdef enum:
     ROWS_AHEAD = 24
+    # The rows of a smaller node are still in the cache from its parent's search.
+    CACHED_ROWS = 512
+    CACHE_LINE = 64
 
 
 cdef inline void gather_rows(
-    const code_t* codes, Py_ssize_t n_features, const Entry* entries, Py_ssize_t count,
+    const code_t* codes, Py_ssize_t width, const Entry* entries, Py_ssize_t count,
     const int32_t* features, int n_lanes, bint consecutive, uint32_t* block,
 ) noexcept nogil:
     cdef Py_ssize_t i, lane, lowest = features[0], highest = features[0]
     cdef Py_ssize_t offsets[LANES]
     cdef uint32_t widened[LANES]
+    cdef Py_ssize_t n_prefetched = count - ROWS_AHEAD if count > CACHED_ROWS else 0
     cdef const code_t* row
     for lane in range(n_lanes):
         offsets[lane] = features[lane]
         lowest, highest = min(lowest, offsets[lane]), max(highest, offsets[lane])
     for i in range(count):
-        if i + ROWS_AHEAD < count:
-            row = codes + <uint32_t>entries[i + ROWS_AHEAD] * n_features
+        if i < n_prefetched:
+            row = codes + <uint32_t>entries[i + ROWS_AHEAD] * width
             prefetch_to_l1(row + lowest)
             prefetch_to_l1(row + highest)
-        row = codes + <uint32_t>entries[i] * n_features
+        row = codes + <uint32_t>entries[i] * width
         if consecutive:
             for lane in range(LANES):
                 widened[lane] = row[lowest + lane]
@@ -45,18 +49,20 @@ cdef inline void gather_rows(
 
 
 cdef inline void gather_codes(
-    const code_t* codes, Py_ssize_t n_features, const Entry* entries, Py_ssize_t count,
+    const code_t* codes, Py_ssize_t width, const Entry* entries, Py_ssize_t count,
     const int32_t* features, int n_lanes, uint32_t* block,
 ) noexcept nogil:
     cdef int lane, strays = 0
     for lane in range(n_lanes):
         strays |= features[lane] - features[0] - lane
     if strays == 0:
-        gather_rows(codes, n_features, entries, count, features, n_lanes, True, block)
+        gather_rows(codes, width, entries, count, features, n_lanes, True, block)
     elif n_lanes == LANES:
-        gather_rows(codes, n_features, entries, count, features, LANES, False, block)
+        gather_rows(codes, width, entries, count, features, LANES, False, block)
+    elif n_lanes == 4:
+        gather_rows(codes, width, entries, count, features, 4, False, block)
     else:
-        gather_rows(codes, n_features, entries, count, features, n_lanes % LANES, False, block)
+        gather_rows(codes, width, entries, count, features, n_lanes % LANES, False, block)
 
 
 cdef inline Py_ssize_t count_below(
@@ -147,7 +153,7 @@ cdef class Ranking:
 
     cdef int code_column(self, Py_ssize_t feature, int worker) except -1 nogil:
         cdef double* values = <double*>self.scratch + 3 * self.room * worker
-        cdef Py_ssize_t first = feature, stride = self.table.n_features, count = self.table.n_rows
+        cdef Py_ssize_t first = feature, stride = self.table.row_length, count = self.table.n_rows
         cdef const uint32_t* codes
         if self.table.sparse:
             first, stride = self.table.starts[feature], 1
@@ -187,21 +193,28 @@ cdef class RankedTable:
         self.n_rows, self.n_features = n_rows, len(n_levels)
         self.sparse, self.starts, self.stored_rows = starts is not None, starts, stored_rows
         self.zero_codes = np.zeros(self.n_features, dtype=np.uint32)
-        # A gather of consecutive features reads all its lanes, even past the last row.
-        n_codes = columns.n_rows * columns.n_columns + LANES
         is_wide = self.sparse or spaced or max(n_rows, n_levels.max()) >= 2**16
-        self._hold(np.zeros(n_codes, dtype=np.uint32 if is_wide else np.uint16))
+        codes = self._allocate(np.dtype(np.uint32 if is_wide else np.uint16))
         cdef Ranking ranking = Ranking(self, team.size)
         with nogil:
             team.run(code_column, <void*>ranking, self.n_features)
-        if not self.sparse:
-            self._hold(
-                self.code_array.astype(np.min_scalar_type(np.max(ranking.highest)), copy=False)
-            )
+        narrowest = np.min_scalar_type(np.max(ranking.highest))
+        if not self.sparse and narrowest != codes.dtype:
+            self._allocate(narrowest)[:] = codes
 
-    cdef void _hold(self, array):
-        cdef uint8_t[::1] memory = array.view(np.uint8)
-        self.code_array, self.codes, self.code_size = array, &memory[0], array.itemsize
+    cdef object _allocate(self, dtype):
+        """Make room for the codes. Rows that nearly fill whole cache lines are padded to them."""
+        cdef Py_ssize_t n_rows = self.columns.n_rows, n_columns = self.columns.n_columns
+        cdef Py_ssize_t per_line = CACHE_LINE // dtype.itemsize
+        cdef Py_ssize_t padded = (n_columns + per_line - 1) // per_line * per_line
+        self.code_size = dtype.itemsize
+        self.row_length = padded if 3 * padded <= 4 * n_columns else n_columns
+        # A gather of consecutive features reads all its lanes, even past the last row.
+        self.code_array = np.zeros(n_rows * self.row_length + LANES + per_line, dtype)
+        skipped = -<uintptr_t>address_of(self.code_array) % CACHE_LINE // self.code_size
+        codes = self.code_array[skipped:skipped + n_rows * self.row_length]
+        self.codes = <char*>address_of(self.code_array) + <Py_ssize_t>skipped * self.code_size
+        return codes.reshape(n_rows, self.row_length)[:, :n_columns]
 
     cdef void gather(
         self, const Entry* entries, Py_ssize_t count, const int32_t* features, int n_lanes,
@@ -209,7 +222,7 @@ cdef class RankedTable:
     ) noexcept nogil:
         """Write `LANES` codes per entry, of which the first `n_lanes` are those of `features`."""
         cdef int lane
-        cdef Py_ssize_t width = self.n_features
+        cdef Py_ssize_t width = self.row_length
         if self.sparse:
             for lane in range(n_lanes):
                 self._gather_stored(entries, count, features[lane], block + lane)
@@ -241,6 +254,13 @@ cdef class RankedTable:
                 k = count_below(rows, 1, n_stored - 1, <uint32_t>entries[i])
                 if <uint32_t>entries[i] == rows[k]:
                     lane[i * LANES] = codes[k]
+
+    cdef void prefetch_value(self, uint32_t row, int32_t feature) noexcept nogil:
+        if not self.sparse:
+            prefetch_to_l1(
+                self.columns.columns[feature].data + self.columns.columns[feature].stride
+                * (row if self.columns.selected == NULL else self.columns.selected[row])
+            )
 
     cdef double value(self, uint32_t row, int32_t feature) noexcept nogil:
         cdef double value = 0

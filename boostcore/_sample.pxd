@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 
 from boostcore._memory cimport Arena
 from boostcore._partition cimport Entry
@@ -10,7 +10,7 @@ cdef enum Criterion:
 
 
 # A node's rows, as amounts to add up in channels. Numeric targets have a channel for the weight
-# and one per output. Labels have one per class that is present.
+# and one per output, as have flags. Labels have one per class that is present.
 cdef struct Sums:
     Criterion criterion
     bint labelled
@@ -23,7 +23,8 @@ cdef struct Sums:
     double* totals
     double* means  # per channel: its total over `weight`
     int32_t* output_ends  # for labels: the channel after each output's last
-    # Numeric targets: `n_channels` amounts per row. Labels: a weight, and a channel per output.
+    # Numeric targets: `n_channels` amounts per row. Labels: a weight per row and, output
+    # after output, each row's channel.
     double* amounts
     int32_t* channels
     bint pure
@@ -39,11 +40,13 @@ cdef class Sample:
     cdef Arena arena
     cdef const double[:, ::1] targets
     cdef const int32_t[:, ::1] labels
+    cdef const uint8_t[::1] flags
     cdef const double* weights
     cdef double least_weight
     cdef int n_values, most_channels
     cdef int32_t* channel_of
     cdef int32_t* label_of
+    cdef double* tallies
     cdef double* centres
     # For ABSOLUTE, per output: the rows' centred targets, and their positions in rising order.
     cdef double* residuals
@@ -53,6 +56,7 @@ cdef class Sample:
     cdef void write_values(self, double* values) noexcept nogil
     cdef double first_value(self) noexcept nogil
     cdef void _add_numbers(self, const Entry* entries) noexcept nogil
+    cdef void _add_flags(self, const Entry* entries) noexcept nogil
     cdef void _add_labels(self, const Entry* entries) noexcept nogil
     cdef double _label_impurity(self) noexcept nogil
     cdef double _deviance(self, int output) noexcept nogil

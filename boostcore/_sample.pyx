@@ -16,6 +16,10 @@ CRITERIA = {
     "absolute_error": ABSOLUTE,
 }
 
+cdef enum:
+    # Consecutive rows of a class add to different tallies, and so need not wait for each other.
+    TALLIES = 4
+
 cdef double ROUNDING = 1e-12
 
 
@@ -29,7 +33,8 @@ cdef class Sample:
     """Describes one node at a time in `sums`.
 
     `targets` has a column per output: float64 numbers, or int32 labels that number the classes
-    of all outputs consecutively, `n_values` in all.
+    of all outputs consecutively, `n_values` in all. One column of two classes may come as uint8
+    flags, whose variance is half their Gini impurity and is quicker to search.
     """
 
     def __cinit__(self, targets, int n_values, criterion, bint counted):
@@ -39,18 +44,22 @@ cdef class Sample:
         self.arena, self.n_values = Arena(), n_values
         sums.criterion, sums.counted, sums.n_outputs = CRITERIA[criterion], counted, n_outputs
         sums.labelled = targets.dtype.kind == "i"
-        self.most_channels = (n_values + (not sums.labelled) + counted + 1) & ~1
+        self.most_channels = ((n_values if sums.labelled else 1 + n_outputs) + counted + 1) & ~1
         sums.totals = <double*>self.arena.take(self.most_channels, sizeof(double))
         sums.means = <double*>self.arena.take(self.most_channels, sizeof(double))
         if sums.labelled:
             self.labels = targets
             self.channel_of = <int32_t*>self.arena.take(n_values, sizeof(int32_t))
-            self.label_of = <int32_t*>self.arena.take(n_values, sizeof(int32_t))
+            self.label_of = <int32_t*>self.arena.take(n_values + 1, sizeof(int32_t))
+            self.tallies = <double*>self.arena.take(n_values * TALLIES, sizeof(double))
             sums.output_ends = <int32_t*>self.arena.take(n_outputs, sizeof(int32_t))
             sums.channels = <int32_t*>self.arena.take(n_rows * n_outputs, sizeof(int32_t))
             sums.amounts = <double*>self.arena.take(n_rows, sizeof(double))
             return
-        self.targets = targets
+        if targets.dtype.kind == "u":
+            self.flags = targets[:, 0]
+        else:
+            self.targets = targets
         self.centres = <double*>self.arena.take(n_outputs, sizeof(double))
         sums.first_target, sums.end_target, sums.value_channel = 1, 1 + n_outputs, 1
         sums.n_channels = self.most_channels
@@ -68,6 +77,8 @@ cdef class Sample:
         sums.count = count
         if sums.labelled:
             self._add_labels(entries)
+        elif self.n_values > sums.n_outputs:
+            self._add_flags(entries)
         else:
             self._add_numbers(entries)
         for channel in range(sums.first_target, sums.end_target):
@@ -77,6 +88,9 @@ cdef class Sample:
     cdef void write_values(self, double* values) noexcept nogil:
         """Fill a zeroed row with what the node predicts."""
         cdef int channel
+        if not self.sums.labelled and self.n_values > self.sums.n_outputs:
+            values[0], values[1] = self.sums.totals[0] / self.sums.weight, self.sums.means[1]
+            return
         for channel in range(self.sums.first_target, self.sums.end_target):
             if self.sums.labelled:
                 values[self.label_of[channel]] = self.sums.means[channel]
@@ -130,6 +144,23 @@ cdef class Sample:
                 sums.impurity += squares
         sums.pure, sums.centre = not varies, self.centres[0]
 
+    cdef void _add_flags(self, const Entry* entries) noexcept nogil:
+        """`totals` get the weight of each class."""
+        cdef Sums* sums = &self.sums
+        cdef Py_ssize_t i, step = sums.n_channels
+        cdef const uint8_t* flags = &self.flags[0]
+        cdef const double* weights = self.weights
+        cdef double* amounts = sums.amounts
+        cdef double weight, flagged, unset = 0, set_ = 0, least_weight = self.least_weight
+        for i in range(sums.count):
+            weight = weigh(weights, least_weight, entries[i])
+            flagged = weight * <int32_t>flags[<uint32_t>entries[i]]
+            amounts[i * step], amounts[i * step + 1] = weight, flagged
+            set_ += flagged
+            unset += weight - flagged
+        sums.totals[0], sums.totals[1], sums.weight = unset, set_, unset + set_
+        sums.pure, sums.impurity = unset == 0 or set_ == 0, unset * (set_ / sums.weight)
+
     cdef double _deviance(self, int output) noexcept nogil:
         """Weigh the targets of an output, and return half their Poisson deviance."""
         cdef double* amounts = self.sums.amounts
@@ -168,28 +199,40 @@ cdef class Sample:
 
     cdef void _add_labels(self, const Entry* entries) noexcept nogil:
         cdef Sums* sums = &self.sums
-        cdef Py_ssize_t i, n_outputs = sums.n_outputs
+        cdef Py_ssize_t i, count = sums.count, n_outputs = sums.n_outputs
         cdef const int32_t* labels
-        cdef int32_t* channel_of = self.channel_of  # plus 1, and all 0 between calls
+        cdef const double* weights = self.weights
+        cdef int32_t* channels = sums.channels
+        cdef int32_t* label_of = self.label_of
+        # Both are all 0 between calls. A present label's channel is kept plus 1.
+        cdef int32_t* channel_of = self.channel_of
+        cdef double* tallies = self.tallies
+        cdef double* tally
         cdef double* totals = sums.totals
         cdef double* amounts = sums.amounts
-        cdef int output, label, channel, n_present = 0
-        for i in range(sums.count):
-            amounts[i] = weigh(self.weights, self.least_weight, entries[i])
+        cdef double least_weight = self.least_weight
+        cdef Py_ssize_t output, label, channel, n_present = 0
         for output in range(n_outputs):
             labels = &self.labels[0, output]
-            for i in range(sums.count):
+            for i in range(count):
                 label = labels[<uint32_t>entries[i] * n_outputs]
-                if not channel_of[label]:
-                    self.label_of[n_present], totals[n_present] = label, 0
-                    n_present += 1
-                    channel_of[label] = n_present
-                channel = sums.channels[i * n_outputs + output] = channel_of[label] - 1
-                totals[channel] += amounts[i]
+                channels[output * count + i] = label_of[n_present] = label
+                n_present += 1 - channel_of[label]
+                channel_of[label] = 1
+                amounts[i] = weigh(weights, least_weight, entries[i])
+                tallies[label * TALLIES + (i & (TALLIES - 1))] += amounts[i]
             sums.output_ends[output] = n_present
+        for channel in range(n_present):
+            channel_of[label_of[channel]] = channel + 1
+            tally, totals[channel] = tallies + label_of[channel] * TALLIES, 0
+            for i in range(TALLIES):
+                totals[channel] += tally[i]
+                tally[i] = 0
+        for i in range(count * n_outputs):
+            channels[i] = channel_of[channels[i]] - 1
         sums.value_channel = channel_of[self.n_values - 1] - 1
         for channel in range(n_present):
-            channel_of[self.label_of[channel]] = 0
+            channel_of[label_of[channel]] = 0
         sums.weight = 0
         for channel in range(sums.output_ends[0]):
             sums.weight += totals[channel]

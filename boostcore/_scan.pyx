@@ -44,13 +44,13 @@ cdef inline void add_in_lanes(
 ) noexcept nogil:
     cdef Py_ssize_t i, output, n_channels = sums.n_channels, n_outputs = sums.n_outputs
     cdef const double* amounts = sums.amounts + start * (1 if sums.labelled else n_channels)
-    cdef const int32_t* channels = sums.channels
+    cdef const int32_t* channels
     if sums.labelled:
         for output in range(n_outputs):
+            channels = sums.channels + output * sums.count + start
             for i in range(count):
                 add_to_channel(
-                    amounts[i], channels[(start + i) * n_outputs + output], n_channels,
-                    row_bins + i * LANES, n_lanes, cells,
+                    amounts[i], channels[i], n_channels, row_bins + i * LANES, n_lanes, cells
                 )
         for i in range(count if sums.counted else 0):
             add_to_channel(1, sums.end_target, n_channels, row_bins + i * LANES, n_lanes, cells)
@@ -66,6 +66,8 @@ cdef void add_rows(
     """Add `count` rows from `start`, whose bins are the first in `row_bins`."""
     if bins.n_lanes == LANES:
         add_in_lanes(sums, start, count, row_bins, LANES, bins.cells)
+    elif bins.n_lanes == 4:
+        add_in_lanes(sums, start, count, row_bins, 4, bins.cells)
     else:
         add_in_lanes(sums, start, count, row_bins, bins.n_lanes % LANES, bins.cells)
 
@@ -80,21 +82,24 @@ cdef inline void sum_between(
     const Sums* sums, bint labelled, Py_ssize_t n_channels, const Octet* codes,
     Octet first, Octet size, Quad* totals,
 ) noexcept nogil:
-    cdef Py_ssize_t i, k, n_outputs = sums.n_outputs
+    cdef Py_ssize_t i, k, count = sums.count
     cdef const double* amounts = sums.amounts
+    cdef const int32_t* channels = sums.channels
     cdef Octet inside
     for k in range(2 * n_channels):
         totals[k] = spread(0)
-    for i in range(sums.count):
-        inside = octet_above(size, codes[i] - first)
-        if labelled:
-            for k in range(n_outputs):
-                add_where(amounts[i], inside, totals + 2 * sums.channels[i * n_outputs + k])
-            if sums.counted:
-                add_where(1, inside, totals + 2 * sums.end_target)
-        else:
+    if not labelled:
+        for i in range(count):
+            inside = octet_above(size, codes[i] - first)
             for k in range(n_channels):
                 add_where(amounts[i * n_channels + k], inside, totals + 2 * k)
+        return
+    for k in range(sums.n_outputs):
+        for i in range(count):
+            inside = octet_above(size, codes[i] - first)
+            add_where(amounts[i], inside, totals + 2 * channels[k * count + i])
+    for i in range(count if sums.counted else 0):
+        add_where(1, octet_above(size, codes[i] - first), totals + 2 * sums.end_target)
 
 
 cdef inline void store_totals(

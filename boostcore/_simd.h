@@ -84,16 +84,18 @@ typedef float Floats __attribute__((vector_size(32), aligned(4)));
 #define octet_above(a, b) ((Octet)((a) > (b)))
 #define small_octet_above(a, b) ((Octet)((SignedOctet)(a) > (SignedOctet)(b)))
 #define octet_equal(a, b) ((Octet)((a) == (b)))
-#define lane_at(x, i) ((int64_t)(int32_t)(x)[i])
-#define widen_half(x, i) \
-    ((QuadBits){lane_at(x, i), lane_at(x, i + 1), lane_at(x, i + 2), lane_at(x, i + 3)})
 #if defined(__AVX2__)
 #include <immintrin.h>
 #define quad_select(mask, yes, no) ((Quad)_mm256_blendv_pd(no, yes, (__m256d)(mask)))
+#define widen_half(x, i) \
+    ((QuadBits)_mm256_cvtepi32_epi64(_mm256_extracti128_si256((__m256i)(x), (i) / 4)))
 #define quad_max(a, b) ((Quad)_mm256_max_pd(a, b))
 #define octet_min(a, b) ((Octet)_mm256_min_epu32((__m256i)(a), (__m256i)(b)))
 #define octet_max(a, b) ((Octet)_mm256_max_epu32((__m256i)(a), (__m256i)(b)))
 #else
+#define lane_at(x, i) ((int64_t)(int32_t)(x)[i])
+#define widen_half(x, i) \
+    ((QuadBits){lane_at(x, i), lane_at(x, i + 1), lane_at(x, i + 2), lane_at(x, i + 3)})
 #define blend_bits(mask, yes, no) ((no) ^ (((yes) ^ (no)) & (mask)))
 #define quad_select(mask, yes, no) bits_quad(blend_bits(mask, quad_bits(yes), quad_bits(no)))
 #define quad_max(a, b) quad_select(quad_above(a, b), a, b)

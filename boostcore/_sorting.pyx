@@ -73,6 +73,17 @@ cdef inline uint64_t double_key(double value) noexcept nogil:
     return <uint64_t>bits ^ (<uint64_t>(bits >> 63) | 0x8000000000000000ULL)
 
 
+cdef inline uint64_t number_keys(uint64_t* keys, Py_ssize_t count, uint64_t rank) noexcept nogil:
+    """Replace sorted upper halves by ranks from `rank`, and return the next rank."""
+    cdef Py_ssize_t i
+    cdef uint64_t half, previous = keys[0] >> 32 if count else 0
+    for i in range(count):
+        half = keys[i] >> 32
+        rank += half != previous
+        keys[i], previous = rank << 32 | <uint32_t>keys[i], half
+    return rank + 1
+
+
 cdef void sort_positions(
     const double* values, uint64_t* keys, Py_ssize_t count, uint64_t* spare
 ) noexcept nogil:
@@ -81,7 +92,17 @@ cdef void sort_positions(
     The upper halves of the keys then hold the number of smaller distinct values.
     """
     cdef Py_ssize_t i, start = 0, end
-    cdef uint64_t rank = 0, part, previous
+    cdef uint64_t rank = 0
+    cdef bint is_single = True
+    for i in range(count):
+        is_single &= <float>values[keys[i]] == values[keys[i]]
+    if is_single:
+        for i in range(count):
+            keys[i] |= <uint64_t>float_key(<float>(values[keys[i]] + 0.0)) << 32
+        sort_keys(keys, count, spare)
+        number_keys(keys, count, 0)
+        return
+    # A double is sorted by its upper half, and by its lower half only where that ties.
     for i in range(count):
         keys[i] |= double_key(values[keys[i]]) >> 32 << 32
     sort_keys(keys, count, spare)
@@ -93,11 +114,4 @@ cdef void sort_positions(
             for i in range(start, end):
                 keys[i] = double_key(values[<uint32_t>keys[i]]) << 32 | <uint32_t>keys[i]
             sort_keys(keys + start, end - start, spare)
-        previous = keys[start] >> 32
-        for i in range(start, end):
-            part = keys[i] >> 32
-            rank += part != previous
-            previous = part
-            keys[i] = rank << 32 | <uint32_t>keys[i]
-        rank += 1
-        start = end
+        rank, start = number_keys(keys + start, end - start, rank), end

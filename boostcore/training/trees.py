@@ -188,12 +188,10 @@ class TreeTrainer:
         columns, n_values = data.targets.columns, data.targets.n_values
         settings, criterion = data.settings, data.settings.criterion
         unit = (1 / math.log(2) if criterion in ("entropy", "log_loss") else 1) / columns.shape[1]
-        # The Gini impurity of two classes is twice the variance of the label, which is quicker.
-        self._as_number = criterion == "gini" and data.targets.n_classes == (2,)
-        if self._as_number:
-            columns, n_values, unit = columns.astype(np.float64), 1, 2
+        if criterion == "gini" and data.targets.n_classes == (2,):
+            columns, unit = columns.astype(np.uint8), 2
         # Targets whose squares would leave the range of floats get another unit, and so do gains.
-        self._exponent = math.frexp(max(columns.max(), -columns.min()))[1]
+        self._exponent = math.frexp(max(float(columns.max()), -float(columns.min())))[1]
         if abs(self._exponent) > _WIDEST_EXPONENT:
             columns = np.ldexp(columns, -self._exponent)
             settings = _in_other_unit(settings, -self._exponent)
@@ -220,8 +218,6 @@ class TreeTrainer:
             key, weights, counts, allowed, count_features(settings.max_features, len(allowed))
         )
         sources, values, impurities = grower.export_values()
-        if self._as_number:
-            values = np.hstack([1 - values, values]).clip(0, 1)
         # Medians, unlike means, do not follow from the leaves.
         is_median = settings.criterion == "absolute_error"
         split_values = grower.export_split_values() if is_median else np.empty((0, values.shape[1]))
