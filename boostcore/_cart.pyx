@@ -13,7 +13,7 @@ from boostcore._sample cimport ERROR, Sample, weigh
 from boostcore._search cimport Candidate, Quest, Searcher
 from boostcore._sorting cimport key_float, sort_keys
 from boostcore._team cimport Team
-from boostcore._tree cimport Grower, Node
+from boostcore._tree cimport Grower, Node, is_leaf
 
 import numpy as np
 
@@ -144,7 +144,7 @@ cdef class CartGrower(Grower):
         """
         cdef int32_t node, n_mixed = 0
         for node in range(self.n_nodes):
-            n_mixed += self._is_leaf(node) and not self.spans[node].pure
+            n_mixed += is_leaf(&self.nodes[node]) and not self.spans[node].pure
         arrays = (
             np.empty(self.splits_below[0] + 1, dtype=np.int32),
             np.zeros((n_mixed, self.sample.n_values)),
@@ -155,7 +155,7 @@ cdef class CartGrower(Grower):
         cdef double[::1] impurities = arrays[2]
         with nogil:
             for node in range(self.n_nodes):
-                if not self._is_leaf(node):
+                if not is_leaf(&self.nodes[node]):
                     continue
                 if self.spans[node].pure:
                     sources[self.places[node]] = <uint32_t>self.entries[self.spans[node].start]
@@ -187,7 +187,7 @@ cdef class CartGrower(Grower):
         with nogil:
             for node in range(self.n_nodes):
                 start = self.spans[node].start
-                for i in range(start, start + self._is_leaf(node) * self.nodes[node].count):
+                for i in range(start, start + is_leaf(&self.nodes[node]) * self.nodes[node].count):
                     leaves[<uint32_t>self.entries[i]] = self.places[node]
         return array
 
@@ -220,9 +220,6 @@ cdef class CartGrower(Grower):
         if node.missing_left < 0:
             node.missing_left = self.nodes[left].weight > self.nodes[left + 1].weight * (1 + LEEWAY)
         return 0
-
-    cdef inline bint _is_leaf(self, int32_t node) noexcept nogil:
-        return self.nodes[node].left == 0 and self.nodes[node].depth >= 0
 
     cdef inline void _describe(self, int32_t node) noexcept nogil:
         cdef const Entry* entries = self.entries + self.spans[node].start
@@ -345,7 +342,7 @@ cdef class CartGrower(Grower):
         cdef double most = -1
         cdef uint64_t ticket, winner = <uint64_t>-1
         for i in range(n_candidates):
-            most = max(most, self.candidates[i].merit)
+            most = max(most, self.candidates[i].gain)
         if most < 0:
             return -1
         most = max(most - self.sample.sums.slack, 0.0)
@@ -353,7 +350,7 @@ cdef class CartGrower(Grower):
             ticket = self.features[i]
             if self.sample.sums.criterion != ERROR:
                 ticket = hash_row(<uint32_t>self.quest.key, ticket)
-            winner = min(winner, ticket << 32 | i | -<uint64_t>(self.candidates[i].merit < most))
+            winner = min(winner, ticket << 32 | i | -<uint64_t>(self.candidates[i].gain < most))
         return <uint32_t>winner
 
     cdef int _settle(self, Node* node, int32_t best, Rule* rule) except -1 nogil:

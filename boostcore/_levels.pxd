@@ -17,6 +17,6 @@ cdef class LevelOrder:
     cdef void recode(
         self, const Sums* sums, uint32_t* lane, uint64_t key, bint at_random
     ) noexcept nogil
-    cdef void _key_by_mean(
+    cdef bint _key_by_mean(
         self, const Sums* sums, const uint32_t* lane, uint64_t key
     ) noexcept nogil

@@ -6,6 +6,15 @@ from boostcore._lanes cimport LANES
 from boostcore._random cimport derive_key, hash_row
 from boostcore._sorting cimport float_key, sort_keys
 
+cdef enum:
+    # Ordering levels by their means finds a large gain in pure noise, which would crowd out other
+    # features. So unless a node has few levels with several rows each, the variance between them
+    # must be many times what chance gives. Otherwise their order is random, and the feature gains
+    # by chance only what a useless number would.
+    FEW_LEVELS = 8
+    SEVERAL_ROWS = 4
+    LEAST_F_RATIO = 8
+
 
 @cython.final
 cdef class LevelOrder:
@@ -29,11 +38,9 @@ cdef class LevelOrder:
             n_present += slot_of[code] == 0
             slot_of[code] = 1
         self.n_present = n_present
-        if at_random:
+        if at_random or not self._key_by_mean(sums, lane, key):
             for i in range(n_present):
                 self.keys[i] = <uint64_t>(hash_row(<uint32_t>key, i) >> 16) << 32 | self.ordered[i]
-        else:
-            self._key_by_mean(sums, lane, key)
         sort_keys(self.keys, n_present, self.keys + n_present)
         for i in range(n_present):
             code = self.ordered[i] = <uint32_t>self.keys[i]
@@ -43,33 +50,49 @@ cdef class LevelOrder:
         for i in range(n_present):
             slot_of[self.ordered[i]] = 0
 
-    cdef void _key_by_mean(self, const Sums* sums, const uint32_t* lane, uint64_t key) noexcept nogil:
-        """Key each level by its mean target, or by a random mixture if there are several."""
-        cdef Py_ssize_t i, k
+    cdef bint _key_by_mean(
+        self, const Sums* sums, const uint32_t* lane, uint64_t key
+    ) noexcept nogil:
+        """Key each level by its mean target, unless the means could be chance; tell which.
+
+        Several classes or outputs are mixed at random into one target.
+        """
+        cdef Py_ssize_t i, k, n_present = self.n_present
         cdef double* direction = self.direction
         cdef double* moments
         cdef const double* amounts
-        cdef double largest = 0
+        cdef double amount, total = 0, squares = 0, explained = 0, largest = 0
+        cdef bint is_trusted = n_present <= min(FEW_LEVELS, sums.count // SEVERAL_ROWS)
+        if n_present <= 2 or n_present == sums.count:
+            return False
         for k in range(sums.first_target, sums.end_target):
-            direction[k] = <int32_t>derive_key(key, k) if k > sums.first_target else 2.0 ** 30
-        for i in range(self.n_present):
+            direction[k] = <int32_t>derive_key(key, k) * 2.0 ** -31
+        for i in range(n_present):
             moments = self.moments + 2 * self.ordered[i]
             moments[0] = moments[1] = 0
         for i in range(sums.count):
-            moments = self.moments + 2 * lane[i * LANES]
-            amounts = sums.amounts + (i if sums.labelled else i * sums.n_channels)
-            moments[0] += amounts[0]
+            amounts, amount = sums.amounts + (i if sums.labelled else i * sums.n_channels), 0
             for k in range(sums.n_outputs):
                 if sums.labelled:
-                    moments[1] += amounts[0] * direction[sums.channels[k * sums.count + i]]
+                    amount += amounts[0] * direction[sums.channels[k * sums.count + i]]
                 else:
-                    moments[1] += amounts[1 + k] * direction[1 + k]
-        for i in range(self.n_present):
+                    amount += amounts[1 + k] * direction[1 + k]
+            moments = self.moments + 2 * lane[i * LANES]
+            moments[0] += amounts[0]
+            moments[1] += amount
+            total += amount
+            squares += amount * amount / amounts[0]
+        for i in range(n_present):
             moments = self.moments + 2 * self.ordered[i]
-            moments[1] /= moments[0]
+            moments[1] = moments[1] / moments[0] - total / sums.weight
+            explained += moments[0] * moments[1] * moments[1]
             largest = max(largest, abs(moments[1]))
-        for i in range(self.n_present):
-            moments = self.moments + 2 * self.ordered[i]
-            self.keys[i] = self.ordered[i] | (
-                <uint64_t>float_key(<float>(moments[1] / largest if largest else 0)) << 32
-            )
+        squares -= total * total / sums.weight + explained
+        if largest == 0 or not is_trusted and (
+            explained * (sums.count - n_present) < LEAST_F_RATIO * squares * (n_present - 1)
+        ):
+            return False
+        for i in range(n_present):
+            amount = self.moments[2 * self.ordered[i] + 1] / largest
+            self.keys[i] = <uint64_t>float_key(<float>amount) << 32 | self.ordered[i]
+        return True

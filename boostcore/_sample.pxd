@@ -47,6 +47,7 @@ cdef class Sample:
     cdef int32_t* channel_of
     cdef int32_t* label_of
     cdef double* tallies
+    cdef uint64_t* seen  # a bit per label
     cdef double* centres
     # For ABSOLUTE, per output: the rows' centred targets, and their positions in rising order.
     cdef double* residuals
@@ -58,6 +59,7 @@ cdef class Sample:
     cdef void _add_numbers(self, const Entry* entries) noexcept nogil
     cdef void _add_flags(self, const Entry* entries) noexcept nogil
     cdef void _add_labels(self, const Entry* entries) noexcept nogil
+    cdef int _open_channels(self, int n_present) noexcept nogil
     cdef double _label_impurity(self) noexcept nogil
     cdef double _deviance(self, int output) noexcept nogil
     cdef double _centre_on_median(self, const Entry* entries, int output) noexcept nogil

@@ -6,6 +6,11 @@ from libc.math cimport fabs
 from boostcore._lanes cimport Quad, quad_log, spread
 from boostcore._sorting cimport sort_positions
 
+
+cdef extern from * nogil:
+    int trailing_zeros "__builtin_ctzll"(uint64_t value)
+
+
 CRITERIA = {
     "squared_error": SQUARED,
     "gini": SQUARED,
@@ -50,7 +55,8 @@ cdef class Sample:
         if sums.labelled:
             self.labels = targets
             self.channel_of = <int32_t*>self.arena.take(n_values, sizeof(int32_t))
-            self.label_of = <int32_t*>self.arena.take(n_values + 1, sizeof(int32_t))
+            self.label_of = <int32_t*>self.arena.take(n_values, sizeof(int32_t))
+            self.seen = <uint64_t*>self.arena.take(n_values // 64 + 1, sizeof(uint64_t))
             self.tallies = <double*>self.arena.take(n_values * TALLIES, sizeof(double))
             sums.output_ends = <int32_t*>self.arena.take(n_outputs, sizeof(int32_t))
             sums.channels = <int32_t*>self.arena.take(n_rows * n_outputs, sizeof(int32_t))
@@ -203,42 +209,47 @@ cdef class Sample:
         cdef const int32_t* labels
         cdef const double* weights = self.weights
         cdef int32_t* channels = sums.channels
-        cdef int32_t* label_of = self.label_of
-        # Both are all 0 between calls. A present label's channel is kept plus 1.
-        cdef int32_t* channel_of = self.channel_of
+        cdef const int32_t* channel_of = self.channel_of
+        cdef uint64_t* seen = self.seen
         cdef double* tallies = self.tallies
-        cdef double* tally
-        cdef double* totals = sums.totals
         cdef double* amounts = sums.amounts
-        cdef double least_weight = self.least_weight
-        cdef Py_ssize_t output, label, channel, n_present = 0
+        cdef double weight, least_weight = self.least_weight
+        cdef uint32_t label
+        cdef int output, channel, n_present = 0
         for output in range(n_outputs):
             labels = &self.labels[0, output]
             for i in range(count):
-                label = labels[<uint32_t>entries[i] * n_outputs]
-                channels[output * count + i] = label_of[n_present] = label
-                n_present += 1 - channel_of[label]
-                channel_of[label] = 1
-                amounts[i] = weigh(weights, least_weight, entries[i])
-                tallies[label * TALLIES + (i & (TALLIES - 1))] += amounts[i]
-            sums.output_ends[output] = n_present
-        for channel in range(n_present):
-            channel_of[label_of[channel]] = channel + 1
-            tally, totals[channel] = tallies + label_of[channel] * TALLIES, 0
-            for i in range(TALLIES):
-                totals[channel] += tally[i]
-                tally[i] = 0
-        for i in range(count * n_outputs):
-            channels[i] = channel_of[channels[i]] - 1
-        sums.value_channel = channel_of[self.n_values - 1] - 1
-        for channel in range(n_present):
-            channel_of[label_of[channel]] = 0
+                label = channels[output * count + i] = labels[<uint32_t>entries[i] * n_outputs]
+                weight = amounts[i] = weigh(weights, least_weight, entries[i])
+                tallies[label * TALLIES + (i & (TALLIES - 1))] += weight
+                seen[label >> 6] |= 1ULL << (label & 63)
+            n_present = sums.output_ends[output] = self._open_channels(n_present)
+        sums.pure = n_present == n_outputs
+        for i in range(0 if sums.pure else count * n_outputs):
+            channels[i] = channel_of[channels[i]]
+        sums.value_channel = n_present - 1 if self.label_of[n_present - 1] else -1
         sums.weight = 0
         for channel in range(sums.output_ends[0]):
-            sums.weight += totals[channel]
+            sums.weight += sums.totals[channel]
         sums.end_target, sums.n_channels = n_present, (n_present + sums.counted + 1) & ~1
-        sums.pure = n_present == n_outputs
         sums.impurity = 0 if sums.pure else self._label_impurity()
+
+    cdef int _open_channels(self, int n_present) noexcept nogil:
+        """Give each label that was seen the next channel and its total, and clear its tallies."""
+        cdef Py_ssize_t word, label
+        cdef uint64_t bits
+        cdef double* tally
+        for word in range(self.n_values // 64 + 1):
+            bits, self.seen[word] = self.seen[word], 0
+            while bits:
+                label = 64 * word + trailing_zeros(bits)
+                bits &= bits - 1
+                tally = self.tallies + label * TALLIES
+                self.sums.totals[n_present] = (tally[0] + tally[1]) + (tally[2] + tally[3])
+                tally[0] = tally[1] = tally[2] = tally[3] = 0
+                self.channel_of[label], self.label_of[n_present] = n_present, label
+                n_present += 1
+        return n_present
 
     cdef double _label_impurity(self) noexcept nogil:
         cdef const Sums* sums = &self.sums

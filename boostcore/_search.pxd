@@ -13,7 +13,6 @@ from boostcore._scan cimport Bins, Demands
 # A feature's best split: codes from 1 to `cut` go left.
 cdef struct Candidate:
     double gain  # negative if there is no split
-    double merit  # the gain, less what the feature would have gained by chance
     uint32_t cut
     uint32_t width  # of the bins beside the cut, in codes
     uint32_t other_end  # the lowest code, if the cut is the highest and sets missing values apart
@@ -43,7 +42,6 @@ cdef class Searcher:
     # `LANES` codes, and as many bins, per row of the node.
     cdef uint32_t* block
     cdef uint32_t* row_bins
-    cdef Py_ssize_t n_present[LANES]
     cdef uint32_t lowest[LANES]
     cdef uint32_t highest[LANES]
     cdef uint32_t least[LANES]

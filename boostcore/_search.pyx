@@ -88,13 +88,11 @@ cdef class Searcher:
         cdef Py_ssize_t i
         self.table.gather(quest.entries, sums.count, features, n_lanes, self.block)
         for lane in range(n_lanes):
-            self.n_present[lane] = 0
             if self.table.n_levels[features[lane]] < 0:
                 continue
             self.levels.recode(
                 sums, self.block + lane, derive_key(~quest.key, features[lane]), self.table.spaced
             )
-            self.n_present[lane] = self.levels.n_present
             for i in range(sums.count if self.table.spaced else 0):
                 self.block[i * LANES + lane] = float_key(self.block[i * LANES + lane])
 
@@ -162,7 +160,7 @@ cdef class Searcher:
             if not ranked and not self.table.spaced:
                 found[lane].width <<= self.shifts[lane]
                 self.cuts[lane] = self.lowest[lane] + (bin_ << self.shifts[lane]) - 1
-            found[lane].gain = found[lane].merit = self.bins.best_gain[lane]
+            found[lane].gain = self.bins.best_gain[lane]
             found[lane].cut = self.cuts[lane] if bin_ else self.highest[lane]
             found[lane].missing_left = self.bins.best_bin[lane] > 0
             found[lane].has_missing = self.least[lane] == 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -216,24 +217,21 @@ class CartClassifier(ClassifierMixin, CartEstimator):
     def _classes(self) -> list[np.ndarray]:
         return self.classes_ if self.n_outputs_ > 1 else [self.classes_]
 
-    def _by_output(self, scores: np.ndarray) -> list[np.ndarray]:
-        return np.split(scores, np.cumsum([len(labels) for labels in self._classes])[:-1], axis=1)
-
     def predict(self, X: Any) -> np.ndarray:
         """Return each row's likeliest class, with a column per output if there are several."""
         scores = self._raw_scores(X)
-        return likeliest(self._classes, self._by_output(scores))
+        return likeliest(self._classes, scores)
 
     def predict_proba(self, X: Any) -> Any:
         """Return each row's probability of each of `classes_`; a list for several outputs."""
         scores = self._mean_scores(X)
-        return scores if self.n_outputs_ == 1 else self._by_output(scores)
+        return scores if self.n_outputs_ == 1 else by_output(self._classes, scores)
 
     def predict_log_proba(self, X: Any) -> Any:
         """Return the logarithms of `predict_proba`."""
         with np.errstate(divide="ignore"):
             logs = np.log(self._mean_scores(X))
-        return logs if self.n_outputs_ == 1 else self._by_output(logs)
+        return logs if self.n_outputs_ == 1 else by_output(self._classes, logs)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -241,9 +239,16 @@ class CartClassifier(ClassifierMixin, CartEstimator):
         return tags
 
 
-def likeliest(classes: list[np.ndarray], scores: list[np.ndarray]) -> np.ndarray:
+def by_output(classes: list[np.ndarray], scores: np.ndarray) -> list[np.ndarray]:
+    """Split the columns of all outputs' classes."""
+    ends = accumulate(map(len, classes), initial=0)
+    return [scores[:, start:end] for start, end in pairwise(ends)]
+
+
+def likeliest(classes: list[np.ndarray], scores: np.ndarray) -> np.ndarray:
     """Return the best-scored class of each output, as a vector if there is one output."""
-    picks = [labels.take(part.argmax(1)) for labels, part in zip(classes, scores, strict=True)]
+    parts = by_output(classes, scores)
+    picks = [labels.take(part.argmax(1)) for labels, part in zip(classes, parts, strict=True)]
     if len({pick.dtype.kind for pick in picks}) > 1:
         picks = [pick.astype(object) for pick in picks]
     return np.column_stack(picks) if len(picks) > 1 else picks[0]

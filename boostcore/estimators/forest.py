@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import r2_score
 
-from boostcore.estimators.cart import CartClassifier, CartRegressor, Problem, likeliest
+from boostcore.estimators.cart import CartClassifier, CartRegressor, Problem, by_output, likeliest
 from boostcore.estimators.cart_parameters import FOREST, FOREST_CLASSIFICATION, REGRESSION, TREE
-from boostcore.estimators.forest_base import BaseForest
+from boostcore.estimators.forest_base import BaseForest, OutOfBag
 from boostcore.estimators.parameters import with_parameters
 from boostcore.estimators.tree import (
     ATTRIBUTES,
@@ -30,7 +30,8 @@ _ATTRIBUTES = f"""
 
 _CLASSIFIER_ATTRIBUTES = f"""{_ATTRIBUTES}{CLASS_ATTRIBUTES}oob_decision_function_ : ndarray
         With `oob_score`: each training row's probabilities from the trees that did not draw it,
-        or NaN if all did. Several outputs lie along a third axis.
+        or NaN if all did. Several outputs lie along a third axis, or in a list if their numbers
+        of classes differ.
     """
 
 _REGRESSOR_ATTRIBUTES = f"""{_ATTRIBUTES}oob_prediction_ : ndarray
@@ -41,12 +42,6 @@ _REGRESSOR_ATTRIBUTES = f"""{_ATTRIBUTES}oob_prediction_ : ndarray
 
 class ForestClassifier(CartClassifier, BaseForest):
     _member = DecisionTreeClassifier
-
-    def _check_problem(self, problem: Problem) -> None:
-        super()._check_problem(problem)
-        n_classes = problem.targets.n_classes
-        if self.oob_score and len(n_classes) > 1 and set(n_classes) != {2}:
-            raise ValueError("With several outputs, oob_score needs two classes in each.")
 
     def _weigh_draw(self, problem: Problem, counts: np.ndarray | None) -> np.ndarray | None:
         if self.class_weight != "balanced_subsample":
@@ -60,29 +55,32 @@ class ForestClassifier(CartClassifier, BaseForest):
             weights = weights * weigh_classes("balanced", classes, labels, drawn)[labels]
         return weights
 
-    def _out_of_bag(self, problem: Problem, scores: np.ndarray) -> tuple[dict, Any, Any, Any]:
+    def _out_of_bag(self, problem: Problem, scores: np.ndarray) -> OutOfBag:
         classes = problem.attributes["classes_"]
         classes = classes if isinstance(classes, list) else [classes]
-        parts = np.split(scores, len(classes), axis=1)
-        labels = problem.targets.columns % len(classes[0])
-        truth = np.column_stack(
-            [known[codes] for known, codes in zip(classes, labels.T, strict=True)]
+        parts: Any = by_output(classes, scores)
+        if len(set(problem.targets.n_classes)) == 1:
+            parts = np.dstack(parts) if len(parts) > 1 else scores
+        truth = problem.targets.leaf_values(np.arange(len(problem.targets.columns)))
+        return OutOfBag(
+            {"oob_decision_function_": parts},
+            likeliest(classes, truth),
+            likeliest(classes, scores),
+            _share_of_right_rows,
         )
-        return (
-            {"oob_decision_function_": np.dstack(parts) if len(parts) > 1 else scores},
-            truth if len(parts) > 1 else truth[:, 0],
-            likeliest(classes, parts),
-            accuracy_score,
-        )
+
+
+def _share_of_right_rows(truth: np.ndarray, answers: np.ndarray) -> float:
+    return float((truth == answers).reshape(len(truth), -1).all(axis=1).mean())
 
 
 class ForestRegressor(CartRegressor, BaseForest):
     _member = DecisionTreeRegressor
 
-    def _out_of_bag(self, problem: Problem, scores: np.ndarray) -> tuple[dict, Any, Any, Any]:
+    def _out_of_bag(self, problem: Problem, scores: np.ndarray) -> OutOfBag:
         answers = self._answers(scores)
         truth = self._answers(problem.targets.columns)
-        return {"oob_prediction_": answers}, truth, answers, r2_score
+        return OutOfBag({"oob_prediction_": answers}, truth, answers, r2_score)
 
 
 @with_parameters(TREE | FOREST | FOREST_CLASSIFICATION)

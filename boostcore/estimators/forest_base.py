@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import hstack
@@ -80,6 +80,15 @@ def grow_trees(
     return estimator._forest.followed_by(forest) if trees.start else forest
 
 
+class OutOfBag(NamedTuple):
+    """Fitted attributes, the targets of the weighted rows, all rows' answers, and their metric."""
+
+    attributes: dict[str, Any]
+    truth: np.ndarray
+    answers: np.ndarray
+    metric: Callable[[np.ndarray, np.ndarray], float]
+
+
 class BaseForest(CartEstimator):
     n_estimators: int
     bootstrap: bool
@@ -91,9 +100,9 @@ class BaseForest(CartEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_parameters(self)
+        self._check_bootstrap()
         trees, seed = plan_trees(self)
         problem = self._read_problem(X, y, sample_weight, warm=trees.start > 0)
-        self._check_problem(problem)
         n_rows = len(problem.targets.columns)
         n_draws = count_draws(self.max_samples, n_rows) if self.bootstrap else None
         bootstrap = Bootstrap(seed, problem.rows, n_rows, n_draws)
@@ -113,7 +122,7 @@ class BaseForest(CartEstimator):
 
     fit.__doc__ = FIT
 
-    def _check_problem(self, problem: Problem) -> None:
+    def _check_bootstrap(self) -> None:
         if not self.bootstrap and self.max_samples is not None:
             raise ValueError("max_samples cannot be set if bootstrap=False.")
         if not self.bootstrap and self.oob_score:
@@ -130,8 +139,8 @@ class BaseForest(CartEstimator):
         """Return the rows' weights for a tree that drew them `counts` times."""
         return problem.weights
 
-    def _out_of_bag(self, problem: Problem, scores: np.ndarray) -> tuple[dict, Any, Any, Any]:
-        """Return fitted attributes, the training targets, each row's answer, and a metric."""
+    def _out_of_bag(self, problem: Problem, scores: np.ndarray) -> OutOfBag:
+        """Interpret each row's mean scores from the trees that did not draw it."""
         raise NotImplementedError
 
     def _score_out_of_bag(self, problem: Problem, forest: Forest, bootstrap: Bootstrap) -> dict:
