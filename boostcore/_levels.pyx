@@ -87,7 +87,8 @@ cdef class LevelOrder:
             moments[1] = moments[1] / moments[0] - total / sums.weight
             explained += moments[0] * moments[1] * moments[1]
             largest = max(largest, abs(moments[1]))
-        squares -= total * total / sums.weight + explained
+        # One more row of ordinary variance keeps a few repeated levels from passing for evidence.
+        squares = (squares - total * total / sums.weight) * (1 + 1.0 / sums.count) - explained
         if largest == 0 or not is_trusted and (
             explained * (sums.count - n_present) < LEAST_F_RATIO * squares * (n_present - 1)
         ):
