@@ -8,9 +8,9 @@ from boostcore._sorting cimport float_key, sort_keys
 
 cdef enum:
     # Ordering levels by their means finds a large gain in pure noise, which would crowd out other
-    # features. So unless a node has few levels with several rows each, the variance between them
-    # must be many times what chance gives. Otherwise their order is random, and the feature gains
-    # by chance only what a useless number would.
+    # features. So unless a node has three levels, or a few with several rows each, the variance
+    # between them must be many times what chance gives. Otherwise their order is random, and the
+    # feature gains by chance only what a useless number would.
     FEW_LEVELS = 8
     SEVERAL_ROWS = 4
     LEAST_F_RATIO = 8
@@ -62,8 +62,8 @@ cdef class LevelOrder:
         cdef double* moments
         cdef const double* amounts
         cdef double amount, total = 0, squares = 0, explained = 0, largest = 0
-        cdef bint is_trusted = n_present <= min(FEW_LEVELS, sums.count // SEVERAL_ROWS)
-        if n_present <= 2 or n_present == sums.count:
+        cdef bint is_trusted = n_present <= min(FEW_LEVELS, max(3, sums.count // SEVERAL_ROWS))
+        if n_present <= 2 or (n_present == sums.count and not is_trusted):
             return False
         for k in range(sums.first_target, sums.end_target):
             direction[k] = <int32_t>derive_key(key, k) * 2.0 ** -31

@@ -16,7 +16,8 @@ cdef class RankedTable:
     # Only for a sparse table, whose `columns` and `codes` hold the stored values.
     cdef bint sparse
     cdef const int64_t[::1] starts
-    cdef const int32_t[::1] stored_rows
+    cdef object row_array
+    cdef const uint32_t* stored_rows
     cdef uint32_t[::1] zero_codes
 
     cdef void gather(

@@ -191,7 +191,8 @@ cdef class RankedTable:
     ):
         self.columns, self.n_levels, self.spaced = columns, n_levels, spaced
         self.n_rows, self.n_features = n_rows, len(n_levels)
-        self.sparse, self.starts, self.stored_rows = starts is not None, starts, stored_rows
+        self.sparse, self.starts, self.row_array = starts is not None, starts, stored_rows
+        self.stored_rows = <const uint32_t*>address_of(stored_rows)
         self.zero_codes = np.zeros(self.n_features, dtype=np.uint32)
         is_wide = self.sparse or spaced or max(n_rows, n_levels.max()) >= 2**16
         codes = self._allocate(np.dtype(np.uint32 if is_wide else np.uint16))
@@ -239,7 +240,7 @@ cdef class RankedTable:
         """Match the entries' rows and the stored rows, which both ascend, from the fewer."""
         cdef Py_ssize_t i, k, first = self.starts[feature]
         cdef Py_ssize_t n_stored = self.starts[feature + 1] - first
-        cdef const uint32_t* rows = <const uint32_t*>&self.stored_rows[0] + first
+        cdef const uint32_t* rows = self.stored_rows + first
         cdef const uint32_t* codes = <const uint32_t*>self.codes + first
         cdef uint32_t zero = self.zero_codes[feature]
         for i in range(count):
@@ -269,7 +270,7 @@ cdef class RankedTable:
             self.columns.read(feature, row, 1, &value)
             return value
         place, end = self.starts[feature], self.starts[feature + 1]
-        place += count_below(<const uint32_t*>&self.stored_rows[0] + place, 1, end - place, row)
-        if place < end and <uint32_t>self.stored_rows[place] == row:
+        place += count_below(self.stored_rows + place, 1, end - place, row)
+        if place < end and self.stored_rows[place] == row:
             self.columns.read(0, place, 1, &value)
         return value

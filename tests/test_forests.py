@@ -182,6 +182,12 @@ def test_without_a_bootstrap_binned_trees_fit_every_row(kind):
     assert_array_equal(kind(2, bootstrap=False, max_features=2).fit(X, y).predict(X), y)
 
 
+def test_shallow_trees_find_a_few_rows_that_share_their_bin():
+    x = np.append(np.random.default_rng(0).random(19_000), np.full(30, 9999.0))[:, None]
+    model = RandomForestRegressor(3, max_depth=1, random_state=0).fit(x, 1.0 * (x[:, 0] > 1))
+    assert_array_equal(model.predict(x), x[:, 0] > 1)
+
+
 def test_a_column_of_meaningless_ids_does_not_crowd_out_the_rest():
     (X, y), (X_test, y_test) = table(n_rows=3000), table(n_rows=3000, seed=1)
     ids = np.random.default_rng(2).integers(700, size=(2, 3000)).astype(str)

@@ -18,10 +18,12 @@ each node for classes, and all of them for regression. The time runs from a floa
 fitted model. The large jobs have few trees, the same for everyone, so the time to code the table
 weighs more than it would with 100. The loss is the Brier score or RMSE, on 100,000 further rows of
 a synthetic table or a random fifth of a real one. `forest-predict` is the best of repeated calls.
+These figures come from `--repeats 1`.
 
 - oneDAL (`scikit-learn-intelex`) keeps its default of 256 global bins.
 - YDF has no extra trees. It gets one array per column, no depth limit and no out-of-bag scores.
 - scikit-learn and YDF, far behind oneDAL on 100,000 rows, are left out on 1M.
+- isotree is not measured: it has no wheel to install.
 - Isolation forests have 100 trees of 256 rows, and score the rows that they were fitted to. One
   row in a hundred is an anomaly, and the loss is 1 − ROC AUC.
 """

@@ -21,6 +21,8 @@ from boostcore.training.progress import Progress
 # Above this many rows a forest's node is binned, which its averaging does not notice.
 _EXACT_ROWS = 32
 _MOST_BINS = 128
+# A tree no deeper than this may have no later split with which to mend a coarse threshold.
+_SHALLOW = 12
 
 
 def plan_trees(forest: Any, n_members: int = 0) -> tuple[range, int]:
@@ -70,9 +72,13 @@ def grow_trees(
     estimator: Any, problem: Problem, draw: Callable[[int], Draw], seed: int, trees: range
 ) -> Forest:
     """Return the trees that a warm start keeps, followed by the new `trees`."""
+    limits = problem.settings.limits
+    is_small = bool(limits.max_leaf_nodes) or (limits.max_depth or _SHALLOW + 1) <= _SHALLOW
 
     def grow(team: Team) -> Forest:
-        data = problem.prepare(team, exact_rows=_EXACT_ROWS, most_bins=_MOST_BINS)
+        data = problem.prepare(
+            team, exact_rows=_EXACT_ROWS, most_bins=_MOST_BINS, sharpens=is_small
+        )
         with Progress(type(estimator).__name__, len(trees), estimator.verbose, "tree") as progress:
             return grow_forest(data, draw, seed, trees, team, progress)
 
