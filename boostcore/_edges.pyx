@@ -19,6 +19,8 @@ cdef enum:
     BINS_PER_GAP = 32
     # Where most rows share one value, the others' bins hold at least 1/8 of an even share.
     FINEST_SHARE = 8
+    # So many distinct values get a bin each however rare they are.
+    FEW_VALUES = 16
 
 
 @cython.final
@@ -26,7 +28,7 @@ cdef class Survey:
     """What a sample could miss: a column's extremes, and all its values if they are few."""
 
     cdef double[::1] slots  # an open hash table, NaN where empty
-    cdef Py_ssize_t n_slots, room
+    cdef Py_ssize_t n_slots, n_values, most_values, n_nonzero
     cdef int shift
     cdef double low, high
     cdef bint has_minus_infinity, has_infinity
@@ -37,7 +39,8 @@ cdef class Survey:
 
     cdef void restart(self, Py_ssize_t most_values) noexcept nogil:
         cdef Py_ssize_t slot
-        self.room, self.n_slots, self.shift = most_values, 1, 64
+        self.most_values, self.n_slots, self.shift = most_values, 1, 64
+        self.n_values = self.n_nonzero = 0
         while self.n_slots <= 4 * most_values:
             self.n_slots, self.shift = 2 * self.n_slots, self.shift - 1
         for slot in range(self.n_slots):
@@ -61,22 +64,29 @@ cdef class Survey:
                     low, high = min(low, value), max(high, value)
         self.low, self.high = low, high
         for i in range(count):
-            if self.room < 0:
+            if self.n_values > self.most_values:
                 return
             value = values[i] + 0.0  # turns -0 into 0
+            self.n_nonzero += value != 0
             bits = double_bits(value)
             slot = ((bits ^ bits >> 32) * 0x9E3779B97F4A7C15ULL) >> self.shift
             while slots[slot] != value and value == value:
                 if slots[slot] != slots[slot]:
                     slots[slot] = value
-                    self.room -= 1
+                    self.n_values += 1
                 else:
                     slot = (slot + 1) & mask
 
-    cdef Py_ssize_t complete(self, double* sample, Py_ssize_t size) noexcept nogil:
-        """Replace a sample by all the values if they are few, else add the extremes to it."""
+    cdef bint suffices(self, double finest_bin) noexcept nogil:
+        """Whether each value should have a bin. Not so a sparse column's many rare ones."""
+        return self.n_values <= self.most_values and (
+            self.n_values <= FEW_VALUES or self.n_nonzero >= (self.n_values - 1) * finest_bin
+        )
+
+    cdef Py_ssize_t complete(self, double* sample, Py_ssize_t size, bint replace) noexcept nogil:
+        """Replace a sample by all the values, or else add the extremes to it."""
         cdef Py_ssize_t slot
-        if self.room >= 0:
+        if replace:
             size = 0
             for slot in range(self.n_slots):
                 sample[size] = self.slots[slot]
@@ -180,16 +190,18 @@ cdef Py_ssize_t widest_gap(
 
 @cython.final
 cdef class Cutter:
-    """Turns surveys and samples of at most `most_rows` values into edges."""
+    """Turns the surveys and samples of a table's columns into edges."""
 
     cdef Py_ssize_t max_bins, most_values, sample_room
+    cdef double finest_bin
     cdef object edges
     cdef double[::1] values
     cdef int32_t[::1] through
     cdef uint8_t[::1] cut_after
 
-    def __cinit__(self, Py_ssize_t max_bins, Py_ssize_t most_rows, Py_ssize_t most_sampled):
-        self.max_bins, self.most_values = max_bins, min(max_bins, most_rows + 1)
+    def __cinit__(self, Py_ssize_t max_bins, Py_ssize_t n_rows, Py_ssize_t most_sampled):
+        self.max_bins, self.most_values = max_bins, min(max_bins, n_rows + 1)
+        self.finest_bin = n_rows / <double>(FINEST_SHARE * max_bins)
         self.sample_room = max(most_sampled, self.most_values) + 5
         self.values = self.edges = np.empty(self.sample_room)
         self.through = np.empty(self.sample_room, dtype=np.int32)
@@ -201,8 +213,8 @@ cdef class Cutter:
         cdef double* values = &self.values[0]
         cdef uint8_t* cut_after = &self.cut_after[0]
         cdef Py_ssize_t i, n_values, n_edges = 0, n_gaps = min(8, self.max_bins // BINS_PER_GAP)
-        cdef bint every_value = survey.room >= 0
-        size = survey.complete(sampled, size)
+        cdef bint every_value = survey.suffices(self.finest_bin)
+        size = survey.complete(sampled, size, every_value)
         sample[:size].sort()
         if every_value:
             n_values = count_runs(sampled, size, 0, values, &self.through[0])
@@ -245,7 +257,7 @@ def find_edges(Columns table, Columns sample, features, Py_ssize_t max_bins, Tea
         for start from 0 <= start < sample.n_rows by BLOCK:
             count = min(<Py_ssize_t>BLOCK, sample.n_rows - start)
             for j in range(columns.shape[0]):
-                if (<Survey><void*>addresses[j]).room < 0:
+                if not (<Survey><void*>addresses[j]).suffices(cutter.finest_bin):
                     sample.read(columns[j], start, count, &sampled[j, start])
     return [cutter.cut(one, values, sample.n_rows, 0) for one, values in zip(surveys, samples)]
 

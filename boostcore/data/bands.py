@@ -6,7 +6,6 @@ combinations that occur; their sums are unfolded afterwards. None of this change
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -64,10 +63,8 @@ def arrange_bands(table: BinnedTable, usable: np.ndarray, team: Team) -> list[Ba
 
 
 def _deal(items: list, n_hands: int) -> list[list]:
-    """Cut a list into `n_hands` nearly equal runs, or fewer if it is short."""
-    n_hands = min(n_hands, len(items))
-    bounds = [-(-hand * len(items) // n_hands) for hand in range(n_hands + 1)] if items else []
-    return [items[start:stop] for start, stop in pairwise(bounds)]
+    """Taking turns evens out the work, as neighbours tend to be alike."""
+    return [items[hand::n_hands] for hand in range(min(n_hands, len(items)))]
 
 
 def _share_lanes(table: BinnedTable, features: list[int]) -> list[_Lane]:
@@ -103,8 +100,7 @@ def _panel_bands(table: BinnedTable, lanes: list[_Lane], team: Team) -> Iterator
     n_bands = -(-len(lanes) // _MOST_LANES_PER_BAND)
     if table.n_rows < _ROWS_TO_SHARE_BY_ROW * team.size:
         n_bands = min(-(-n_bands // team.size) * team.size, -(-len(lanes) // 3))
-    # Lanes come sorted by their number of bins, so taking turns evens out the bands' work.
-    hands = [lanes[hand::n_bands] for hand in range(n_bands)]
+    hands = _deal(lanes, n_bands)
     for pair in (hands[first : first + 2] for first in range(0, n_bands, 2)):
         members = [lane for hand in pair for lane in hand]
         panel = _aligned_panel(table.n_rows, len(members))
