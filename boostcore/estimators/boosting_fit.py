@@ -96,7 +96,6 @@ class BoostingFit:
             data = replace(data, plan=StatisticsPlan.choose(data.table, targets, self._units, seed))
         settings = resolve_settings(self.estimator, recipe, self.schema, data, self.loss, seed)
         self.attributes |= {
-            "learning_rate_": settings.learning_rate,
             "l2_regularization_": settings.tree.l2,
             "min_samples_leaf_": settings.tree.limits.min_samples_leaf,
             "max_features_": settings.tree.features_per_node,
@@ -261,6 +260,7 @@ class BoostingFit:
                     earlier = np.append(getattr(old, name, ()), np.full(old.n_estimators_, np.nan))
                     by_round[name] = np.append(earlier[: old.n_estimators_], values)
         results: dict[str, Any] = {"n_estimators_": len(by_round["train_score_"]), **by_round}
+        results["learning_rate_"] = boosted.learning_rate
         results["max_leaf_nodes_"] = by_round["max_leaf_nodes_"].astype(np.intp)
         results["level_statistics_"] = []
         if ensemble.statistics:

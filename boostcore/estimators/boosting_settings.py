@@ -107,6 +107,7 @@ def _stopping(booster: Any, recipe: Recipe, data: Dataset) -> Stopping | None:
         share,
         refit=booster.cv is not None or automatic.is_worth_a_refit(data.table.n_rows),
         n_folds=automatic.count_folds(data.table.n_rows, share) if is_plain else 1,
+        may_slow=booster.learning_rate == "auto",
     )
 
 

@@ -74,7 +74,7 @@ def searching_recipe(shape: Shape) -> Recipe:
         learning_rate=round(min(rate, 0.2), 3),
         leaves=E("LEAVES", (4, 16, 96)),
         l2_regularization=E("L2C", 1.0) if shape.is_logistic else E("L2", 3.0),
-        max_features=min(1.0, max(E("MF", 0.4), E("MINF", 3) / shape.n_features)),
+        max_features=min(1.0, max(E("MF", 0.5), E("MINF", 3) / shape.n_features)),
         validation_fraction=min(E("VAL", 0.15), _HELD_OUT_ROWS / shape.n_rows),
         level_statistics=True,
     )
@@ -97,6 +97,11 @@ def is_worth_a_refit(n_rows: int) -> bool:
 def stretch_for_all_rows(held_out_share: float) -> float:
     """More rows support more rounds."""
     return 1 / (1 - held_out_share) ** E("STRETCH", 1)
+
+
+def slowing_for_refit(n_trees: int) -> int:
+    """Smaller steps are a little more accurate, and a short fit can afford them."""
+    return min(max(E("FINE", 1000) // n_trees, 1), 3)
 
 
 def has_outgrown(losses: list[float], initial: float, start: int, learning_rate: float) -> bool:

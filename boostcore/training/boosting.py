@@ -64,8 +64,11 @@ def boost(
     shift = np.mean([booster.loss.held_out_shift() for booster in boosters], axis=0)
     del boosters
     stretch = automatic.stretch_for_all_rows(np.count_nonzero(folds[0]) / table.n_rows)
+    slowing = automatic.slowing_for_refit(len(trial.trees)) if stopping.may_slow else 1
+    stretch *= slowing
     settings = replace(
         settings,
+        learning_rate=settings.learning_rate / slowing,
         n_rounds=round(stretch * len(trial.training_losses)),
         stopping=None,
         sizes={round(stretch * start): leaves for start, leaves in trial.sizes.items()},

@@ -39,7 +39,8 @@ class Stopping:
     """End a fit after `patience` rounds without the held-out loss falling by over `tolerance`.
 
     `held_out_share` of the rows are held out unless there is validation data. With `refit`, the
-    model is then fitted again on all rows. That allows `n_folds` hold-outs to be followed at once.
+    model is then fitted again on all rows. That allows `n_folds` hold-outs to be followed at once,
+    and with `may_slow` more rounds at a lower rate.
     """
 
     patience: int
@@ -47,6 +48,7 @@ class Stopping:
     held_out_share: float
     refit: bool
     n_folds: int = 1
+    may_slow: bool = False
 
 
 @dataclass(frozen=True)
