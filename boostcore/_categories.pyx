@@ -13,18 +13,19 @@ from boostcore._cells cimport (
 from boostcore._simd cimport float_bits
 from boostcore._split cimport search_bins
 
-import os
-
 cdef enum:
     MOST_RANKED_EXACTLY = 48
     # More levels are ranked by the sign, the octave and the quarter octave of their effect.
     STEPS_PER_SIGN = 48
     MOST_RANKS = 2 * STEPS_PER_SIGN + 1
     PLANE = MOST_RANKS + 7
+    # A level of one row tells nothing about other rows, unless leaves of one row are wanted.
+    LEAST_ROWS = 2
+    # Each level's mean is shrunk as if this many rows of the node's mean were added to it.
+    SMOOTHING_ROWS = 5
 
-cdef double NOISE = float(os.environ.get("X_NOISE", .5))
-cdef double SMOOTH = float(os.environ.get("X_SMOOTH", 5))
-cdef int MIN_ROWS = int(os.environ.get("X_MINROWS", 2))
+# Earlier trees have fitted part of the levels' noise, so only this share of it is discounted.
+cdef double NOISE_SHARE = 0.5
 
 
 cdef int allocate_levels(Levels* levels, Py_ssize_t most, Arena arena) except -1:
@@ -67,8 +68,8 @@ cdef inline void shrink(const Search* search, int64_t sum_squares, Levels* level
     cdef double excess, weight, share, spread = 0, expected = 0
     cdef double* gradients = levels.gradients
     cdef const double* hessians = levels.hessians
-    cdef int32_t i, count = levels.count, least_rows = min(<int64_t>MIN_ROWS, search.min_count)
-    cdef double smoothing = SMOOTH * per_row
+    cdef int32_t i, count = levels.count, least_rows = min(<int64_t>LEAST_ROWS, search.min_count)
+    cdef double smoothing = SMOOTHING_ROWS * per_row
     for i in range(count):
         excess = gradients[i] - mean * hessians[i] if levels.rows[i] >= least_rows else 0
         gradients[i] = excess
@@ -76,7 +77,8 @@ cdef inline void shrink(const Search* search, int64_t sum_squares, Levels* level
         spread += excess * excess * weight
         expected += hessians[i] * weight if levels.rows[i] >= least_rows else 0
     # Two levels leave no choice, and so no room for luck.
-    share = 1 - NOISE * noise * max(expected - 2, 0.0) / (spread + 1e-30)
+    share = 1 - NOISE_SHARE * noise * max(expected - 2, 0.0) / (spread + 1e-30)
+    # Some is always left, so that a tiny table without noise can still be learned.
     share = max(share, min(0.5 * sqrt(noise / (spread + 1e-30)), 1.0))
     for i in range(count):
         weight = share * gradients[i] / (hessians[i] + smoothing)

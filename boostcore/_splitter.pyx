@@ -17,10 +17,10 @@ from boostcore._shards cimport Shard
 from boostcore._split cimport beats, gain_of, leaf_value, no_candidate, score_sides, search_bins
 from boostcore._tree cimport Node
 
-import os
-
-cdef int64_t ROWS_TO_SUM_BY_SHARD = int(os.environ.get("X_SHARD", 4096))
-cdef int64_t ROWS_TO_DIVIDE_TOGETHER = int(os.environ.get("X_DIV", 512))
+cdef enum:
+    # Rows per thread that repay merging the threads' sums, and rows that repay sharing a job.
+    ROWS_TO_SUM_BY_SHARD = 4096
+    ROWS_TO_DIVIDE_TOGETHER = 512
 
 
 cdef int visit_shard(void* grower, Py_ssize_t index, int worker) except -1 nogil:

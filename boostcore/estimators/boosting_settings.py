@@ -13,6 +13,7 @@ from boostcore.training.dataset import Dataset
 from boostcore.training.limits import GrowthLimits, count_features, count_rows
 from boostcore.training.losses.base import Loss
 from boostcore.training.settings import BoostingSettings, Stopping, TreeSettings
+from boostcore.training.stopping import outsize
 
 _TAKEN_AS_GIVEN = (
     "learning_rate",
@@ -47,21 +48,28 @@ def resolve_recipe(booster: Any, data: Dataset, loss: Loss) -> Recipe:
 
 
 def _automatic_recipe(booster: Any, data: Dataset, loss: Loss) -> Recipe:
-    n_rows = data.table.n_training_rows
-    shape = automatic.Shape(
-        n_rows, max(int(data.usable.sum()), 1), loss.n_outputs, loss.link != "identity"
-    )
     if _searches(booster, data):
-        recipe = automatic.searching_recipe(shape)
+        recipe = automatic.searching_recipe(_shape(data, loss))
     elif booster.n_estimators == "auto" or booster.warm_start:
         # With a warm start more rounds are to follow, so their number so far says nothing.
-        recipe = automatic.plain_recipe(shape, automatic.ROUNDS_WITHOUT_HOLD_OUT)
+        recipe = automatic.plain_recipe(automatic.ROUNDS_WITHOUT_HOLD_OUT)
     else:
-        recipe = automatic.plain_recipe(shape, booster.n_estimators)
+        recipe = automatic.plain_recipe(booster.n_estimators)
     if booster.n_estimators != "auto":
         done = booster.n_estimators_ if booster._continues() else 0
         recipe = replace(recipe, n_rounds=int(booster.n_estimators) - done)
     return replace(recipe, learning_rate=booster.learning_rate_) if booster._continues() else recipe
+
+
+def _shape(data: Dataset, loss: Loss) -> automatic.Shape:
+    n_rows = data.table.n_training_rows
+    targets, weights = data.targets[:, :n_rows], data.weights
+    outsized = outsize(
+        targets, weights if weights is None else weights[:n_rows], loss.strata(targets)
+    )
+    n_features = max(int(data.usable.sum()), 1)
+    has_link = loss.link != "identity"
+    return automatic.Shape(n_rows, n_features, loss.n_outputs, has_link, float(outsized.max()))
 
 
 def _searches(booster: Any, data: Dataset) -> bool:
@@ -102,7 +110,7 @@ def _stopping(booster: Any, recipe: Recipe, data: Dataset) -> Stopping | None:
         return patience and Stopping(patience, booster.tol, share, refit=False)
     is_plain = booster.cv is None and booster.scoring in (None, "loss")
     return Stopping(
-        patience or automatic.patience(recipe.learning_rate),
+        patience or recipe.rounds_of_patience,
         booster.tol,
         share,
         refit=booster.cv is not None or automatic.is_worth_a_refit(data.table.n_rows),

@@ -1,9 +1,8 @@
 """The settings that `"auto"` stands for. docs/defaults.md gives the reasons."""
 
-import os
+import math
 from dataclasses import dataclass
 
-E = lambda n, d: eval(os.environ.get("X_" + n, repr(d)))
 ROUNDS_WITHOUT_HOLD_OUT = 100
 _MOST_ROUNDS = 5000
 _LEAST_MOST_ROUNDS = 500
@@ -11,34 +10,47 @@ _LEAST_MOST_ROUNDS = 500
 _MOST_WORK = 2e11
 # With fewer rows, a hold-out says too little to stop by.
 _LEAST_ROWS_TO_HOLD_OUT = 50
-# Held-out rows beyond this many hardly sharpen the choice, and fewer are made up by folds.
-_HELD_OUT_ROWS = 25_000
-_LEAST_HELD_OUT_ROWS = 600
+# Held-out rows beyond this many hardly sharpen the choice, and too few are made up by folds.
+_MOST_HELD_OUT_ROWS = 25_000
+_LEAST_HELD_OUT_ROWS = 700
 # Beyond this, the held-out rows are too small a share to be worth a second fit.
 _MOST_ROWS_TO_REFIT = 1_000_000
+_AFFORDABLE_TREES = 900
 
 
 @dataclass(frozen=True)
 class Shape:
-    """All that the choices depend on."""
+    """All that the choices depend on.
+
+    `dominance` is how many times some rows' weights or targets outsize the others', or 1.
+    """
 
     n_rows: int
     n_features: int
     n_outputs: int
-    is_logistic: bool
+    has_link: bool
+    dominance: float = 1.0
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """A value for each parameter that can be automatic. Trees take `leaves`' sizes in turn."""
+    """A value for each parameter that can be automatic. Trees take `leaves`' sizes in turn.
+
+    `patience` is in rounds at a learning rate of 1.
+    """
 
     n_rounds: int
     learning_rate: float
-    leaves: tuple[int | None, ...]
-    l2_regularization: float
-    max_features: float | str | None
-    validation_fraction: float
-    level_statistics: bool
+    leaves: tuple[int | None, ...] = (31,)
+    l2_regularization: float = 0.0
+    max_features: float | str | None = None
+    validation_fraction: float = 0.1
+    level_statistics: bool = False
+    patience: float = 2.5
+
+    @property
+    def rounds_of_patience(self) -> int:
+        return max(10, round(self.patience / self.learning_rate))
 
 
 def can_stop_early(n_rows: int) -> bool:
@@ -47,47 +59,36 @@ def can_stop_early(n_rows: int) -> bool:
 
 def min_samples_leaf(n_rows: int, stops_early: bool) -> int:
     """Small leaves are safe where early stopping watches them."""
-    return min(max(n_rows // 20, 1), E("MINLEAF", 5) if stops_early else 20)
+    return min(max(n_rows // 20, 1), 5 if stops_early else 20)
 
 
-def plain_recipe(shape: Shape, n_rounds: int) -> Recipe:
+def plain_recipe(n_rounds: int) -> Recipe:
     """For a given number of rounds: the usual booster, at a rate that gets there in time."""
-    return Recipe(
-        n_rounds=n_rounds,
-        learning_rate=min(max(10 / n_rounds, 0.02), 0.5),
-        leaves=(31,),
-        l2_regularization=0.0,
-        max_features=1.0,
-        validation_fraction=0.1,
-        level_statistics=False,
-    )
+    return Recipe(n_rounds, learning_rate=min(max(10 / n_rounds, 0.02), 0.5))
 
 
 def searching_recipe(shape: Shape) -> Recipe:
     """For rounds that are found by early stopping."""
     affordable = _MOST_WORK / (shape.n_rows * shape.n_outputs * (min(shape.n_features, 500) + 20))
-    rate = E("LR", 0.05) * max(shape.n_rows / 50_000, 1) ** 0.25
-    if shape.n_outputs > 1:
-        rate *= E("LRK", 1.5)
+    rate = (0.07 if shape.n_outputs == 1 else 0.1) * max(shape.n_rows / 50_000, 1) ** 0.25
+    leaves = (6, 20, 64 if shape.n_rows < 20_000 else 128)
     return Recipe(
         n_rounds=int(min(max(affordable, _LEAST_MOST_ROUNDS), _MOST_ROUNDS)),
-        learning_rate=round(min(rate, 0.2), 3),
-        leaves=E("LEAVES", (4, 16, 96)),
-        l2_regularization=E("L2C", 1.0) if shape.is_logistic else E("L2", 3.0),
-        max_features=min(1.0, max(E("MF", 0.5), E("MINF", 3) / shape.n_features)),
-        validation_fraction=min(E("VAL", 0.15), _HELD_OUT_ROWS / shape.n_rows),
+        learning_rate=round(min(rate, 0.25), 3),
+        # Dominant rows take up a small tree's every leaf, until their errors have decayed.
+        leaves=leaves if shape.dominance == 1 else leaves[-1:],
+        patience=Recipe.patience + math.log(shape.dominance),
+        l2_regularization=1.0 if shape.has_link else 3.0,
+        max_features=min(1.0, max(0.45, 3.5 / shape.n_features)),
+        validation_fraction=min(0.15, _MOST_HELD_OUT_ROWS / shape.n_rows),
         level_statistics=True,
     )
 
 
-def patience(learning_rate: float) -> int:
-    return max(10, round(E("PAT", 2.5) / learning_rate))
-
-
 def count_folds(n_rows: int, held_out_share: float) -> int:
     """How many disjoint hold-outs are followed together."""
-    wanted = -(-E("HELD", _LEAST_HELD_OUT_ROWS) // max(int(n_rows * held_out_share), 1))
-    return min(wanted, int(1 / held_out_share))
+    wanted = math.ceil(_LEAST_HELD_OUT_ROWS / (n_rows * held_out_share))
+    return min(wanted, int(1 / held_out_share), 5)
 
 
 def is_worth_a_refit(n_rows: int) -> bool:
@@ -96,12 +97,12 @@ def is_worth_a_refit(n_rows: int) -> bool:
 
 def stretch_for_all_rows(held_out_share: float) -> float:
     """More rows support more rounds."""
-    return 1 / (1 - held_out_share) ** E("STRETCH", 1)
+    return 1 / (1 - held_out_share)
 
 
 def slowing_for_refit(n_trees: int) -> int:
     """Smaller steps are a little more accurate, and a short fit can afford them."""
-    return min(max(E("FINE", 1000) // n_trees, 1), 3)
+    return min(max(_AFFORDABLE_TREES // n_trees, 1), 3)
 
 
 def has_outgrown(losses: list[float], initial: float, start: int, learning_rate: float) -> bool:
@@ -110,9 +111,9 @@ def has_outgrown(losses: list[float], initial: float, start: int, learning_rate:
     Small trees learn the main effects with little noise. Once they slow down, larger ones find
     the interactions, or else overfit at once and are cut off by early stopping.
     """
-    window, rounds = max(5, round(E("WIN", 1.4) / learning_rate)), len(losses) - start
+    window, rounds = max(5, round(1.4 / learning_rate)), len(losses) - start
     if rounds <= window:
         return False
     now = losses[-1]
-    enough = min(E("REL", 0.003) * abs(now), E("REL2", 0.02) * (initial - now))
-    return not losses[-1 - window] - now > max(enough, 0) or rounds * learning_rate >= E("CAP", 10)
+    enough = max(min(0.003 * abs(now), 0.02 * (initial - now)), 0)
+    return losses[-1 - window] - now <= enough or rounds * learning_rate >= 10

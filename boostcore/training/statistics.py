@@ -1,6 +1,5 @@
 """Target statistics of categorical columns, which no training row sees its own target in."""
 
-import os
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Self
@@ -14,14 +13,16 @@ from boostcore.data.binning import BinnedTable, Selection, bin_table
 from boostcore.data.table import Table
 from boostcore.model.statistics import LevelStatistics
 
-_N_FOLDS = int(os.environ.get("X_FOLDS", 5))
+_N_FOLDS = 5
 # A level's mean is shrunk as if this many average rows were added to it.
-_PRIOR_ROWS = float(os.environ.get("X_PRIOR", 5))
+PRIOR_ROWS = 5.0
 # Columns with fewer levels are learned as well from splits alone.
-_LEAST_LEVELS = int(os.environ.get("X_MINL", 12))
-_LEAST_LEVELS_IN_A_PAIR = int(os.environ.get("X_MINP", 30))
+_LEAST_LEVELS = 12
+_LEAST_LEVELS_IN_A_PAIR = 30
 _LEAST_ROWS_PER_KEY = 1.05
 _MOST_TARGETS = 4
+# The means are noisy, so finer bins would only give splits more noise to choose from.
+_BINS = 63
 _MOST_FEATURES = 80
 # A pair can have a key for every row, so large tables get fewer pairs.
 _MOST_PAIRED_ROWS = 8_000_000
@@ -48,30 +49,7 @@ class StatisticsPlan:
     ) -> Self | None:
         """Plan for the columns with the most levels. Rows of one of `units` share a fold."""
         n_rows, targets = table.n_training_rows, targets[:_MOST_TARGETS]
-        sizes = {
-            column: np.count_nonzero(np.bincount(table.dense_codes(column)[:n_rows]))
-            for column, edges in enumerate(table.bins.edges)
-            if edges is None and table.bins.counts[column] + 1 >= _LEAST_LEVELS
-        }
-        singles = [
-            column
-            for column in sorted(sizes, key=lambda column: -sizes[column])
-            if _LEAST_LEVELS <= sizes[column] <= n_rows / _LEAST_ROWS_PER_KEY
-        ][: _MOST_FEATURES // (len(targets) + 1)]
-        pairs = sorted(
-            combinations([c for c in singles if sizes[c] >= _LEAST_LEVELS_IN_A_PAIR], 2),
-            key=lambda pair: -sizes[pair[0]] * sizes[pair[1]],
-        )
-        room = min(_MOST_FEATURES // (len(targets) + 1) - len(singles), _MOST_PAIRED_ROWS // n_rows)
-        groups = [
-            _group(table, both) for both in [*zip(singles, singles, strict=True), *pairs[:room]]
-        ]
-        groups = [
-            group
-            for group in groups
-            if np.count_nonzero(np.bincount(group.key_of_row[:n_rows])) * _LEAST_ROWS_PER_KEY
-            <= n_rows
-        ]
+        groups = _choose_groups(table, _MOST_FEATURES // (len(targets) + 1))
         if not groups:
             return None
         folds = (hash_rows(seed + 1, table.n_rows) % _N_FOLDS).astype(np.uint8)
@@ -119,6 +97,26 @@ def class_indicators(labels: np.ndarray, n_training_rows: int) -> np.ndarray:
     return (labels == chosen[:, None]).astype(np.float64)
 
 
+def _choose_groups(table: BinnedTable, most: int) -> list[_Group]:
+    n_rows = table.n_training_rows
+
+    def count_keys(codes: np.ndarray) -> int:
+        """Count the distinct training codes, or return 0 if nearly every row has its own."""
+        count = int(np.count_nonzero(np.bincount(codes[:n_rows])))
+        return count if count * _LEAST_ROWS_PER_KEY <= n_rows else 0
+
+    categorical = [column for column, edges in enumerate(table.bins.edges) if edges is None]
+    sizes = {column: count_keys(table.dense_codes(column)) for column in categorical}
+    by_size = sorted(categorical, key=lambda column: -sizes[column])
+    singles = [column for column in by_size if sizes[column] >= _LEAST_LEVELS][:most]
+    pairs = sorted(
+        combinations([column for column in singles if sizes[column] >= _LEAST_LEVELS_IN_A_PAIR], 2),
+        key=lambda pair: -sizes[pair[0]] * sizes[pair[1]],
+    )[: min(most - len(singles), _MOST_PAIRED_ROWS // n_rows)]
+    groups = (_group(table, both) for both in [*zip(singles, singles, strict=True), *pairs])
+    return [group for group in groups if count_keys(group.key_of_row)]
+
+
 def _group(table: BinnedTable, columns: tuple[int, int]) -> _Group:
     # Keys put missing values first, where bins put them last.
     first, second = (
@@ -143,7 +141,7 @@ def _summarise(
         )
         return sums.sum(axis=1, keepdims=True) - sums
 
-    divisors = np.maximum(sum_outside_each_fold(weights), 0) + _PRIOR_ROWS
+    divisors = np.maximum(sum_outside_each_fold(weights), 0) + PRIOR_ROWS
     means = [sum_outside_each_fold(target) / divisors for target in excess]
     for feature, mean in zip(derived, means, strict=False):
         feature[:] = mean.take(cells)
@@ -158,6 +156,4 @@ def _summarise(
 def _bin(features: np.ndarray, n_training_rows: int, team: Team) -> BinnedTable:
     blocks = [block for block in np.split(features, [n_training_rows]) if len(block)]
     parts = [Selection(Table(*block.shape, block)) for block in blocks]
-    return bin_table(
-        parts, np.full(features.shape[1], -1), int(os.environ.get("X_TSBINS", 63)), team
-    )
+    return bin_table(parts, np.full(features.shape[1], -1), _BINS, team)

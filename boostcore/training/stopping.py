@@ -43,12 +43,23 @@ def hold_out_rows(
         firsts = np.unique(units, return_index=True)[1]
         own_strata = None if strata is None else strata[firsts]
         held_out = hold_out(len(firsts), share, own_strata, key, fold)[units]
-    if examples.weights is not None:
+    return held_out & (outsize(examples.targets, examples.weights, strata) == 1)
+
+
+def outsize(
+    targets: np.ndarray, weights: np.ndarray | None, strata: np.ndarray | None
+) -> np.ndarray:
+    """Return how many times each row's weight or target is beyond the usual range, or 1.
+
+    A weight is compared with those of its stratum. Targets that are strata have no size.
+    """
+    factors = np.ones(targets.shape[1])
+    if weights is not None:
         for rows in _members(strata):
-            held_out[rows] &= ~_are_outlying(examples.weights[rows])
-    for target in examples.targets if strata is None else ():
-        held_out &= ~_are_outlying(abs(target - np.median(target)))
-    return held_out
+            factors[rows] = _excess(weights[rows].astype(np.float64))
+    for target in targets if strata is None else ():
+        np.maximum(factors, _excess(abs(target - np.median(target))), out=factors)
+    return factors
 
 
 def _members(strata: np.ndarray | None) -> Sequence[np.ndarray | slice]:
@@ -58,9 +69,9 @@ def _members(strata: np.ndarray | None) -> Sequence[np.ndarray | slice]:
     return np.split(order, np.cumsum(np.bincount(strata))[:-1])
 
 
-def _are_outlying(sizes: np.ndarray) -> np.ndarray:
-    usual = np.quantile(sizes[sizes > 0], 0.9, method="lower") if sizes.any() else 0
-    return sizes / _OUTLYING > usual
+def _excess(sizes: np.ndarray) -> np.ndarray:
+    usual = float(np.quantile(sizes[sizes > 0], 0.9, method="lower")) if sizes.any() else 1.0
+    return np.clip(sizes / _OUTLYING, usual, usual * 1e30) / usual
 
 
 class BestRound:
