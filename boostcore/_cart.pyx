@@ -88,7 +88,8 @@ cdef class CartGrower(Grower):
         self.min_impurity_decrease = settings.min_impurity_decrease
         self.ccp_alpha, self.sharpens = settings.ccp_alpha, settings.sharpens
         self.monotone = settings.directions is not None
-        self.sample = Sample(targets, n_values, settings.criterion, self.limits.min_samples_leaf > 1)
+        cdef bint counted = self.limits.min_samples_leaf > 1
+        self.sample = Sample(targets, n_values, settings.criterion, counted)
         directions = settings.directions if self.monotone else np.zeros(table.n_features, np.int8)
         self.searcher_list = [
             Searcher(table, self.sample, directions, settings.exact_rows, settings.most_bins)
@@ -103,7 +104,7 @@ cdef class CartGrower(Grower):
         self.swaps = <int32_t*>self.arena.take(table.n_features, sizeof(int32_t))
         self.candidates = <Candidate*>self.arena.take(table.n_features, sizeof(Candidate))
         self.quest.demands.least_count = self.limits.min_samples_leaf
-        self.quest.demands.any = self.monotone or self.sample.sums.counted or self.min_weight_fraction > 0
+        self.quest.demands.any = self.monotone or counted or self.min_weight_fraction > 0
 
     def grow(
         self, uint64_t key, const double[::1] weights, const uint32_t[::1] counts,
@@ -163,7 +164,8 @@ cdef class CartGrower(Grower):
                 n_mixed -= 1
                 sources[self.places[node]] = -1 - n_mixed
                 self._write_values(node, &values[n_mixed, 0])
-                impurities[n_mixed] = self.unit * self.sample.sums.impurity / self.nodes[node].weight
+                impurities[n_mixed] = self.sample.sums.impurity / self.sample.sums.weight
+                impurities[n_mixed] *= self.unit
         return arrays
 
     def export_split_values(self):
@@ -224,7 +226,9 @@ cdef class CartGrower(Grower):
     cdef inline void _describe(self, int32_t node) noexcept nogil:
         cdef const Entry* entries = self.entries + self.spans[node].start
         if self.nodes[node].count == 1 and not self.monotone:
-            self.nodes[node].weight = weigh(self.sample.weights, self.sample.least_weight, entries[0])
+            self.nodes[node].weight = weigh(
+                self.sample.weights, self.sample.least_weight, entries[0]
+            )
             self.spans[node].pure = True
             return
         self.sample.describe(entries, self.nodes[node].count)
@@ -389,16 +393,18 @@ cdef class CartGrower(Grower):
         cdef double share = 0.5
         for index in range(self.n_nodes):
             ahead = min(index + NODES_AHEAD, self.n_nodes - 1)
-            if self.nodes[ahead].left:
-                self.table.prefetch_value(self.spans[ahead].rows_beside[0], self.nodes[ahead].feature)
-                self.table.prefetch_value(self.spans[ahead].rows_beside[1], self.nodes[ahead].feature)
+            node, rows = &self.nodes[ahead], self.spans[ahead].rows_beside
+            if node.left:
+                self.table.prefetch_value(rows[0], node.feature)
+                self.table.prefetch_value(rows[1], node.feature)
             node, rows = &self.nodes[index], self.spans[index].rows_beside
             if not node.left or node.categorical or node.threshold == INFINITY:
                 continue
             if self.table.spaced:
                 share = (derive_key(node.key, THRESHOLD_DRAW) >> 11) * 2.0 ** -53
             node.threshold = place_threshold(
-                self.table.value(rows[0], node.feature), self.table.value(rows[1], node.feature), share
+                self.table.value(rows[0], node.feature), self.table.value(rows[1], node.feature),
+                share,
             )
 
     cdef int _list_levels(self, Node* node, const Rule* rule, Py_ssize_t n_left) except -1 nogil:

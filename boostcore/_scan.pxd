@@ -43,4 +43,6 @@ cdef void add_rows_up_to(
     const Sums* sums, const uint32_t* block, const uint32_t* cuts, Py_ssize_t bin_, Bins* bins,
     double* scratch,
 ) noexcept nogil
-cdef void scan(const Sums* sums, const Demands* demands, Bins* bins, double* scratch) noexcept nogil
+cdef void scan(
+    const Sums* sums, const Demands* demands, Bins* bins, double* scratch
+) noexcept nogil

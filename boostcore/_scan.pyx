@@ -248,7 +248,9 @@ cdef inline void sweep(
     (<Quad*>&bins.best_gain[lane])[0], (<Quad*>&bins.best_bin[lane])[0] = bar, best
 
 
-cdef void scan(const Sums* sums, const Demands* demands, Bins* bins, double* scratch) noexcept nogil:
+cdef void scan(
+    const Sums* sums, const Demands* demands, Bins* bins, double* scratch
+) noexcept nogil:
     """Find each lane's best boundary. `scratch` has room for `LANES` numbers per channel."""
     cdef int lane, half, side, n_channels = sums.n_channels, end = sums.end_target
     cdef Quad registers[2]
