@@ -121,7 +121,7 @@ class Ensemble:
             leaf_values=later.leaf_values + np.uint32(len(self.values)),
         )
         names = {field.name for field in fields(self)} - {"n_levels", "base", "statistics"}
-        joined = {name: np.concatenate([vars(self)[name], vars(later)[name]]) for name in names}
+        joined: dict = {n: np.concatenate([vars(self)[n], vars(later)[n]]) for n in names}
         return replace(self, **joined)
 
     @property
