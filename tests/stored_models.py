@@ -1,13 +1,31 @@
 """Small fitted models of every kind that can be saved and exported, on one synthetic table."""
 
+import datetime as dt
+from decimal import Decimal
 from functools import cache
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
+from sklearn.model_selection import TimeSeriesSplit
 
 import boostcore as bc
 
 ODD_NAME = 'a<5, "größe"'
+# One value of each type that the file knows.
+ODD_PARAMETERS = {
+    "class_weight": {
+        dt.date(2020, 1, 2): np.float32(0.1),
+        dt.datetime(2020, 1, 2, 3, tzinfo=dt.UTC): float("inf"),
+        dt.time(1, 2): Decimal("0.1"),
+        dt.timedelta(1, 2, 3): 1,
+        UUID(int=1): np.array(["a", None], dtype=object),
+        b"\xff": np.array(["a"], np.dtypes.StringDType()),
+    },
+    "interaction_cst": [{0}, (1,), frozenset([2]), range(3)],
+    "cv": TimeSeriesSplit(3, gap=2),
+    "random_state": np.random.RandomState(3),
+}
 
 
 def table(n_rows=240, seed=0):

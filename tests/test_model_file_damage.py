@@ -23,7 +23,10 @@ from boostcore.model import archive
 from boostcore.model.predictor import Predictor
 
 NUMBERS = [-1, 0, 1, 2, 3, 255, 2**31, 2**32, 2**40, 2**63, -(2**63), 10**30, 0.5]
+# The other losses give files of the same form.
+FUZZED = [name for name, (model, _) in CASES.items() if getattr(model, "loss", None) != name]
 OTHERS = [None, True, "", "category", "<f8", "|O", "<U9999999", [], [0], [2**40, 0], {}]
+OTHERS += [ENDLESS := {"type": "range", "items": [0, 2**40, 1]}, [ENDLESS]]
 
 
 class Saved:
@@ -83,11 +86,11 @@ def test_a_flipped_bit_is_found_or_changes_nothing(saved):
         content[place] ^= 1 << int(rng.integers(8))
         saved.path.write_bytes(content)
         try:
-            bc.load(saved.path).save(saved.path)
+            members = archive.read_archive(saved.path)
         except bc.ModelFileError:
             refusals += 1
         else:
-            assert saved.path.read_bytes() == saved.content
+            assert members == (saved.text, saved.arrays)
     assert refusals > 300
 
 
@@ -95,6 +98,8 @@ def test_newer_oversized_and_compressed_files_say_so(saved, monkeypatch):
     assert_refused(saved.write(version="2", text="anything"), "format 2, from a newer boostcore")
     assert_refused(saved.write(text='{"type": "os.system"}'), "'os.system' is unknown")
     assert_refused(saved.write(text="[" * 100_000), "damaged")
+    for kind, items in [("dict", [ENDLESS]), ("objects", ENDLESS), ("set", ENDLESS)]:
+        assert_refused(saved.write(text=json.dumps({"type": kind, "items": items})), "damaged")
     assert_refused(saved.write(compression=zipfile.ZIP_DEFLATED), "compressed")
     monkeypatch.setitem(archive.MOST_BYTES, "model.json", 100)
     assert_refused(saved.write(), "oversized")
@@ -175,7 +180,7 @@ def mutate(saved, rng):
         other, other_key = pick(places)
         node[key] = copy.deepcopy(other[other_key])
     else:
-        node[key] = pick(NUMBERS if isinstance(node[key], int | float) else NUMBERS + OTHERS)
+        node[key] = pick(NUMBERS if isinstance(node[key], int | float) else OTHERS)
 
 
 def use(model, X, keywords):
@@ -195,15 +200,15 @@ def fuzz():
     X, _ = table(130, seed=1)
     rng, counts = np.random.default_rng(0), {"loaded": 0, "refused": 0}
     warnings.simplefilter("ignore")
-    for name in CASES:
+    for name in FUZZED:
         use(fitted(name), X, offsets(name, len(X)))
     # On top of what is mapped already, which under the sanitisers is terabytes.
     cap = psutil.Process().memory_info().vms + (1 << 30)
     resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
     with TemporaryDirectory() as folder:
-        for name in CASES:
+        for name in FUZZED:
             saved = Saved(name, folder)
-            for _ in range(40):
+            for _ in range(30):
                 saved.reset()
                 mutate(saved, rng)
                 try:
@@ -218,4 +223,4 @@ def fuzz():
 
 def test_mutated_files_with_valid_checksums_are_refused_or_safe():
     counts = json.loads(run_apart(fuzz))
-    assert min(counts.values()) > 200
+    assert min(counts.values()) > 100

@@ -93,6 +93,14 @@ def test_random_trees_route_as_a_naive_walk(run, width):
     assert_allclose(run(model, {"X": X})["prediction"], expected.squeeze(), atol=1e-12)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_rows_on_the_isolation_forests_border_stay_inliers(run, seed):
+    X = np.random.default_rng(seed).integers(3, size=(300, 2)).astype(float)
+    model = bc.IsolationForest(n_estimators=20, contamination=0.3, random_state=seed).fit(X)
+    assert (model.decision_function(X) == 0).any()
+    assert_alike(run(model, {"X": X}), outputs(model, X))
+
+
 def test_a_model_without_a_split(run):
     X = np.zeros((4, 2))
     assert_array_equal(

@@ -176,6 +176,16 @@ JOBS = [
         "hessboost hessboost_compact catboost xgboost lightgbm",
         libraries=stored,
     ),
+    job(
+        "loading-1000-trees",
+        "5 times: load the file of 1,000 trees and predict one row",
+        Calls("predict", 1, 5),
+        "hessboost hessboost_compact catboost",
+        training_rows=10_000,
+        libraries=stored,
+        n_estimators=1000,
+        learning_rate=0.005,
+    ),
 ]
 
 SUITE = Suite("Prediction and explanation", METHOD, JOBS)

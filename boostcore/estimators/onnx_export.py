@@ -67,7 +67,8 @@ class _Exporter:
         ordinary = self.ensemble.n_trees * (average_path_length(model.max_samples_) or 1)
         exponents = graph.op("Mul", self.trees.scores(), -math.log(2) / ordinary)
         scores = graph.op("Squeeze", graph.op("Mul", graph.op("Exp", exponents), -0.5), [1])
-        labels = graph.op("Where", graph.op("Less", scores, float(model.offset_)), -1, 1)
+        # `offset_` is often the very score of many equal rows, which rounding must not undercut.
+        labels = graph.op("Where", graph.op("Less", scores, model.offset_ - 1e-14), -1, 1)
         graph.add_output("label", labels, np.int64)
         graph.add_output("score", scores, float)
 

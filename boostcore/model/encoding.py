@@ -128,10 +128,10 @@ class Decoder:
             case "scalar":
                 return record["array"].reshape(1)[0]
             case "objects" | "strings":
-                array = np.fromiter(record["items"], object).reshape(record["shape"])
+                array = np.fromiter(_items(record), object).reshape(record["shape"])
                 return array if kind == "objects" else array.astype(np.dtypes.StringDType())
-            case "dict":
-                return dict(_items(record))
+            case "dict":  # `dict` itself would unroll a huge range that stands for a pair.
+                return {key: value for key, value in _items(record)}  # noqa: C416
             case "range":
                 return range(*_items(record))
             case "timedelta":
