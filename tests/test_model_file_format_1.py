@@ -13,7 +13,7 @@ import boostcore as bc
 FOLDER = Path(__file__).parent / "format_1"
 with np.load(FOLDER / "expected.npz") as archive:
     EXPECTED = dict(archive)
-ROWS = pd.read_csv(FOLDER / "rows.csv", parse_dates=["day"], float_precision="round_trip")
+ROWS = pd.read_csv(FOLDER / "rows.csv", parse_dates=["day"])
 
 
 @pytest.mark.parametrize("name", sorted({key.partition(".")[0] for key in EXPECTED}))
