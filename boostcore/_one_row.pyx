@@ -1,7 +1,7 @@
 """Scoring one row, with nothing set up for threads or blocks.
 
-Small trees are copied into nodes that a walk can follow in registers, several trees at a time.
-Others are walked as they are stored.
+Small trees that are asked often are copied into nodes that a walk can follow in registers, several
+trees at a time. Others are walked as they are stored.
 """
 
 cimport cython
@@ -25,6 +25,7 @@ cdef object FLOAT32 = dtype("f4"), FLOAT64 = dtype("f8")
 cdef enum:
     MOST_LEAVES = 256
     MOST_BYTES = 1 << 25
+    CALLS_BEFORE_COPYING = 64  # By then walking has lost about what the copy costs.
     TOGETHER = 12
     TREES_AT_ONCE = 16 * TOGETHER
 
@@ -55,19 +56,23 @@ cdef class RowScorer:
     cdef Node* nodes
     cdef uint32_t* roots
     cdef uint8_t* level_bits
-    cdef uint64_t n_level_bits
+    cdef uint64_t n_level_bits, n_calls
+    cdef bint is_copied
     cdef tuple shape, result_shape
     cdef Arena arena
 
     def __cinit__(self, StoredTrees trees not None):
-        cdef Py_ssize_t tree, start, n_nodes = 2 * trees.starts[trees.n_trees] + trees.n_trees
         self.trees, self.n_levels, self.arena = trees, trees.ensemble.n_levels, Arena()
         self.shape, self.result_shape = (1, trees.n_features), (1, trees.n_outputs)
+
+    cdef int copy_trees(self) except -1:
+        cdef StoredTrees trees = self.trees
+        cdef Py_ssize_t tree, start, n_nodes = 2 * trees.starts[trees.n_trees] + trees.n_trees
         if trees.most_leaves > MOST_LEAVES:
-            return
+            return 0
         n_bits = int((trees.ensemble.n_levels[trees.ensemble.features] + 1).sum(dtype="i8"))
         if n_nodes * sizeof(Node) + n_bits // 8 > MOST_BYTES:
-            return
+            return 0
         self.level_bits = <uint8_t*>self.arena.take(n_bits // 8 + 1, 1)
         self.nodes = <Node*>self.arena.take(n_nodes, sizeof(Node))
         self.roots = <uint32_t*>self.arena.take(trees.n_trees + TOGETHER, sizeof(uint32_t))
@@ -75,6 +80,9 @@ cdef class RowScorer:
             start = trees.starts[tree]
             self.roots[tree] = 2 * start + tree
             self.copy(self.roots[tree], tree, start, trees.starts[tree + 1] - start, 0)
+        # Last, because other threads go on scoring meanwhile.
+        self.is_copied = True
+        return 0
 
     cdef void copy(
         self, uint32_t place, Py_ssize_t tree, int64_t index, int64_t size, int64_t leaf
@@ -156,10 +164,13 @@ cdef class RowScorer:
         """Score a row and free it."""
         cdef Output output
         try:
+            self.n_calls += 1
+            if self.n_calls == CALLS_BEFORE_COPYING:
+                self.copy_trees()
             result = empty(self.result_shape)
             output = Output(numbers_of(result), NULL)
             memcpy(output.scores, self.trees.base, self.trees.n_outputs * sizeof(double))
-            if self.nodes == NULL:
+            if not self.is_copied:
                 with nogil:
                     walk_row(self.trees, row, output)
             else:

@@ -51,7 +51,7 @@ def test_scores_and_leaves_do_not_depend_on_the_batch(name, missing):
     ensemble, X, stages = case(name, missing)
     model, leaves = Predictor(ensemble), naive_leaves(ensemble, X)
     batches = [slice(n) for n in (2, 3, 17, 127, 129, 256, 513, 1100)]
-    for rows in batches + [slice(i, i + 1) for i in range(30)]:
+    for rows in batches + [slice(i, i + 1) for i in range(150)]:
         assert_array_equal(model.scores(as_table(X[rows]), None), stages[-1][rows])
         assert_array_equal(model.leaves(as_table(X[rows]), None), leaves[rows])
 
@@ -139,6 +139,14 @@ def test_threads_and_concurrent_callers_change_nothing(name):
     with ThreadPoolExecutor(4) as pool:
         for scores in pool.map(lambda n_jobs: model.scores(table, n_jobs), [1, 2, 3, 5] * 2):
             assert_array_equal(scores, np.tile(stages[-1], (12, 1)))
+
+
+def test_single_rows_from_many_threads():
+    ensemble, X, stages = case("categories")
+    model = Predictor(ensemble)
+    with ThreadPoolExecutor(4) as pool:
+        scores = list(pool.map(lambda row: model.scores(as_table(row[None]), None)[0], X))
+    assert_array_equal(scores, stages[-1])
 
 
 def test_only_large_batches_start_threads(monkeypatch):
