@@ -14,8 +14,8 @@ from boostcore._team import Team
 from boostcore.data.table import Table
 from boostcore.model import statistics as stored
 from boostcore.training.copies import find_copies
+from boostcore.training.holding_out import hold_out
 from boostcore.training.statistics import PRIOR_ROWS, StatisticsPlan
-from boostcore.training.stopping import hold_out
 
 
 def regressor(**parameters):

@@ -54,7 +54,7 @@ class BinnedColumn(NamedTuple):
     def count_uncommon(self, n_rows: int) -> int:
         """Count those of the first `n_rows` rows that are not in the common bin."""
         if self.rows is None:
-            return np.count_nonzero(self.codes[:n_rows] != self.common)
+            return int(np.count_nonzero(self.codes[:n_rows] != self.common))
         return int(self.rows.searchsorted(n_rows))
 
 
@@ -220,7 +220,7 @@ def _bin_sparse(
     edges: list[np.ndarray | None] = [np.empty(0)] * len(n_levels)
     for feature, cuts in zip(numeric.tolist(), found, strict=True):
         edges[feature] = cuts
-    for feature in np.flatnonzero(n_levels >= 0):
+    for feature in np.flatnonzero(n_levels >= 0).tolist():
         edges[feature] = None
     bins = _bins_from(edges, n_levels)
 

@@ -31,11 +31,11 @@ from boostcore.training.booster import Boosted, Start
 from boostcore.training.boosting import Observer, boost
 from boostcore.training.copies import find_copies
 from boostcore.training.dataset import Dataset, Examples
+from boostcore.training.holding_out import hold_out, hold_out_rows
 from boostcore.training.losses.base import Loss
 from boostcore.training.progress import Progress
 from boostcore.training.settings import BoostingSettings
 from boostcore.training.statistics import StatisticsPlan, class_indicators
-from boostcore.training.stopping import hold_out, hold_out_rows
 
 if TYPE_CHECKING:
     from boostcore.estimators.boosting_base import BaseGradientBoosting

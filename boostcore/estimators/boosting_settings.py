@@ -10,10 +10,10 @@ from boostcore.estimators.constraints import read_directions, read_interactions
 from boostcore.training import automatic
 from boostcore.training.automatic import Recipe
 from boostcore.training.dataset import Dataset
+from boostcore.training.holding_out import outsize
 from boostcore.training.limits import GrowthLimits, count_features, count_rows
 from boostcore.training.losses.base import Loss
 from boostcore.training.settings import BoostingSettings, Stopping, TreeSettings
-from boostcore.training.stopping import outsize
 
 _TAKEN_AS_GIVEN = (
     "learning_rate",

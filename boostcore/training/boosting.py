@@ -12,9 +12,9 @@ from boostcore._team import Team
 from boostcore.training import automatic
 from boostcore.training.booster import Boosted, Booster, Start
 from boostcore.training.dataset import Dataset
+from boostcore.training.holding_out import BestRound
 from boostcore.training.losses.base import Loss
 from boostcore.training.settings import BoostingSettings, Stopping
-from boostcore.training.stopping import BestRound
 
 
 class Observer(Protocol):
