@@ -4,15 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from engine_tables import binned
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.metrics import log_loss, roc_auc_score
 
-from boostcore import GradientBoostingClassifier, GradientBoostingRegressor
+from boostcore import GradientBoostingClassifier, GradientBoostingRegressor, export_text
 from boostcore._loss import HELD_OUT
 from boostcore._team import Team
 from boostcore.data.table import Table
 from boostcore.model import statistics as stored
+from boostcore.plots import plot_tree
 from boostcore.training.copies import find_copies
 from boostcore.training.holding_out import hold_out
 from boostcore.training.statistics import PRIOR_ROWS, StatisticsPlan
@@ -181,3 +183,9 @@ def test_statistics_do_not_depend_on_container_threads_or_labels():
     expected = chances(X, labels, n_jobs=1)
     assert_array_equal(chances(csr_array(X), labels, n_jobs=3), expected)
     assert_allclose(chances(X, np.where(labels, "a", "b"))[:, ::-1], expected, atol=1e-9)
+
+
+def test_trees_on_statistics_can_be_shown():
+    model = regressor().fit(*pairs_table(1000))
+    assert "mean(shop × item)" in export_text(model.estimators_[0, 0])
+    assert any("mean(shop" in text.get_text() for text in plot_tree(model, ax=Figure().gca()).texts)

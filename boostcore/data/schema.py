@@ -65,6 +65,11 @@ class Schema:
         """The shape of an array of one row, if its numbers need no recoding."""
         return None if self._recoded else (1, self.n_columns)
 
+    @property
+    def labels(self) -> list[str]:
+        """Every column's `label`."""
+        return [self.label(j) for j in range(self.n_columns)]
+
     def label(self, j: int) -> str:
         """Return the name of column `j`, or one such as ``x3`` if it has none."""
         return _label(self.names, j)

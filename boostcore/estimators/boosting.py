@@ -129,7 +129,7 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
                 np.column_stack([p[:, -1] for p in chances]) if type(chances) is list else chances
             )
         # It may have seen fewer classes, or list them in another order.
-        known = getattr(self.init_, "classes_", self.classes_)
+        known: Any = getattr(self.init_, "classes_", self.classes_)
         ordered = np.zeros((len(chances), len(self.classes_)))
         ordered[:, encode_labels(known, self.classes_, len(known), "init.classes_")] = chances
         return ordered

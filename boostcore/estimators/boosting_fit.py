@@ -60,7 +60,7 @@ class BoostingFit:
         self.estimator, self.schema, self.tables, self.parts = estimator, schema, tables, parts
         self.loss, self.continues = loss, estimator._continues()
         self.observers: list[Observer] = []
-        self.attributes = attributes | {
+        self.attributes: dict[str, Any] = attributes | {
             "_link": loss.link,
             "_has_offset": tables[0].given.offset is not None,
             "_seed": estimator._seed if self.continues else draw_seed(estimator.random_state),
@@ -200,7 +200,7 @@ class BoostingFit:
     def _stand_in(self) -> "BaseGradientBoosting":
         """An estimator that knows what its scores mean, but has no trees yet."""
         stand_in = copy.copy(self.estimator)
-        vars(stand_in).update(self.attributes)
+        stand_in.__dict__.update(self.attributes)
         return stand_in
 
     def _judge(self, roles: Any) -> Callable[[np.ndarray], float]:
@@ -216,7 +216,7 @@ class BoostingFit:
                     raise ValueError("scoring may only ask for predictions of the X it is given.")
                 return scores.T[held_out]
 
-            vars(stand_in)["_scores"] = known_scores
+            stand_in.__dict__["_scores"] = known_scores
             rating = float(scorer(stand_in, X, y, **weights))
             if math.isnan(rating):
                 raise ValueError(f"scoring={self.estimator.scoring!r} is NaN on the held-out rows.")
@@ -232,7 +232,7 @@ class BoostingFit:
         def describe(boosted: Boosted) -> dict[str, Any]:
             (ensemble, attributes), fitted = self._outcome(boosted), copy.copy(estimator)
             fitted._keep(self.schema, ensemble, **attributes)
-            return vars(fitted)
+            return fitted.__dict__
 
         context = estimator._init_callback_context(max_subtasks=n_rounds)
         return Callbacks(estimator, context, [table.given for table in self.tables], describe)
@@ -264,8 +264,7 @@ class BoostingFit:
         results["max_leaf_nodes_"] = by_round["max_leaf_nodes_"].astype(np.intp)
         results["level_statistics_"] = []
         if ensemble.statistics:
-            columns = [self.schema.label(j) for j in range(self.schema.n_columns)]
-            results["level_statistics_"] = ensemble.statistics.labels(columns)
+            results["level_statistics_"] = ensemble.statistics.labels(self.schema.labels)
         if "oob_scores_" in by_round:
             results["oob_score_"] = float(by_round["oob_scores_"][-1])
         return ensemble, self.attributes | results

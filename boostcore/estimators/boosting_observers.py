@@ -23,7 +23,7 @@ class Bar:
         losses = {"loss": booster.training_losses[-1] * unit}
         if booster.held_out_losses:
             losses["held_out"] = booster.held_out_losses[-1] * unit
-        self._progress.advance(**losses)
+        self._progress.advance(1, **losses)
         return False
 
 

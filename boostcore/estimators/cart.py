@@ -196,7 +196,7 @@ class CartClassifier(ClassifierMixin, CartEstimator):
             factors = weigh_classes(rule, classes[output], codes[:, output], given)
             weights = apply_class_weights(factors, codes[:, output], weights)
         n_classes = [len(labels) for labels in classes]
-        attributes = {"classes_": classes, "n_classes_": n_classes}
+        attributes: dict[str, Any] = {"classes_": classes, "n_classes_": n_classes}
         if len(classes) == 1:
             attributes = {name: values[0] for name, values in attributes.items()}
         return Targets.of_labels(codes, n_classes), weights, attributes

@@ -26,7 +26,7 @@ def read_directions(monotonic_cst: Any, schema: Schema) -> np.ndarray | None:
         raise ValueError(f"monotonic_cst may hold only -1, 0 and 1. Got {monotonic_cst!r}.")
     directions = np.zeros(schema.n_columns, dtype=np.int8)
     directions[columns] = given
-    for column in np.flatnonzero(directions * (schema.n_levels >= 0)):
+    for column in np.flatnonzero(directions * (schema.n_levels >= 0)).tolist():
         raise ValueError(
             f"monotonic_cst constrains {schema.label(column)!r}, whose categories have no order."
         )

@@ -70,6 +70,7 @@ class _Layout:
     def __init__(self, model: Any, max_depth: int) -> None:
         self.ensemble: Ensemble = model._ensemble
         self.schema: Schema = model._schema
+        self.names = self.ensemble.feature_names(self.schema.labels)
         holds_shares = isinstance(model, CartClassifier) and model.n_outputs_ == 1
         self.classes = model.classes_ if holds_shares else None
         self.max_depth, self.width, self.depth = max_depth, 0, 0
@@ -88,10 +89,11 @@ class _Layout:
             question = self._list_levels(feature, int(threshold))
             answers = ["no, NA", "yes"] if missing_left else ["yes", "no, NA"]
         else:
-            question = _compare(threshold, self.schema.kinds[feature])
+            is_derived = feature >= self.schema.n_columns
+            question = _compare(threshold, "number" if is_derived else self.schema.kinds[feature])
             answers = ["yes, NA", "no"] if missing_left else ["yes", "no, NA"]
         text, children = (
-            f"{self.schema.label(feature)}\n{question}",
+            f"{self.names[feature]}\n{question}",
             zip(answers, [left, right], strict=True),
         )
         return _Box(text, (left.x + right.x) / 2, depth, list(children))

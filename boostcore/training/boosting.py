@@ -11,8 +11,8 @@ from boostcore._loss import HELD_OUT
 from boostcore._team import Team
 from boostcore.training import automatic
 from boostcore.training.booster import Boosted, Booster, Start
+from boostcore.training.course import Course
 from boostcore.training.dataset import Dataset
-from boostcore.training.holding_out import BestRound
 from boostcore.training.losses.base import Loss
 from boostcore.training.settings import BoostingSettings, Stopping
 
@@ -95,34 +95,24 @@ def run(boosters: Sequence[Booster], observers: Sequence[Observer]) -> tuple[Boo
     Several boosters go in step and are judged by their mean. The first one's model is returned.
     """
     first, settings = boosters[0], boosters[0].settings
-    is_rated = first.start.judge is not None
-    best = settings.stopping and BestRound(
-        settings.stopping, 1 if is_rated else first.loss.loss_unit
-    )
-    sizes, later_sizes = dict(settings.sizes), list(settings.later_sizes)
-    initial, losses = fmean(booster.initial_held_out_loss for booster in boosters), []
-    is_ended = is_past = False
+    is_rated, unit = first.start.judge is not None, first.loss.loss_unit
+    initial = fmean(booster.initial_held_out_loss for booster in boosters)
+    course, is_ended = Course(settings, initial, 1 if is_rated else unit), False
     for number in range(settings.n_rounds):
         for observer in observers:
             observer.before_round(first)
         for booster in boosters:
-            if number in sizes:
-                booster.limit_leaves(sizes[number])
+            if number in course.sizes:
+                booster.limit_leaves(course.sizes[number])
             booster.add_round()
         for observer in observers:
             is_ended |= observer.after_round(first)
-        if best is not None:
-            losses.append(fmean(booster.held_out_losses[-1] for booster in boosters))
-            is_past = best.is_past(-first.ratings[-1] if is_rated else losses[-1])
-            if later_sizes and (
-                is_past
-                or automatic.has_outgrown(losses, initial, max(sizes), settings.learning_rate)
-            ):
-                sizes[number + 1], is_past = later_sizes.pop(0), False
-                best.renew_patience()
-        if is_ended or is_past:
+        if settings.stopping:
+            loss = fmean(booster.held_out_losses[-1] for booster in boosters)
+            course.follow(loss, -first.ratings[-1] if is_rated else loss)
+        if is_ended or course.is_over:
             break
-    result = first.result(None if best is None else max(best.count, 1))
-    if losses and not is_rated:
-        result = replace(result, held_out_losses=np.array(losses) * first.loss.loss_unit)
+    result = first.result(course.n_best if settings.stopping else None)
+    if len(boosters) > 1:
+        result = replace(result, held_out_losses=np.array(course.losses) * unit)
     return result, is_ended

@@ -130,7 +130,8 @@ def out_of_bag_scores(
         trees = range(first, min(first + _TREES_ROUTED_AT_ONCE, ensemble.n_trees))
         leaves = Predictor(ensemble.select(trees)).leaves(table, n_jobs)
         for tree in trees:
-            drawn[rows] = bootstrap.counts(tree)
+            counts = bootstrap.counts(tree)
+            drawn[rows] = 1 if counts is None else counts
             left_out = np.flatnonzero(drawn == 0)
             found = ensemble.tree_starts[tree] + tree + leaves[left_out, tree - first]
             totals[left_out] += ensemble.values.take(ensemble.leaf_values[found], axis=0)

@@ -1,4 +1,4 @@
-"""Early stopping: which rows are held out, and which round is best."""
+"""Which rows early stopping holds out."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,6 @@ import numpy as np
 
 from boostcore._sampling import hash_rows
 from boostcore.training.dataset import Examples
-from boostcore.training.settings import Stopping
 
 # A row this many times beyond the 90th percentile would decide the held-out loss by itself.
 _OUTLYING = 30
@@ -72,25 +71,3 @@ def _members(strata: np.ndarray | None) -> Sequence[np.ndarray | slice]:
 def _excess(sizes: np.ndarray) -> np.ndarray:
     usual = float(np.quantile(sizes[sizes > 0], 0.9, method="lower")) if sizes.any() else 1.0
     return np.clip(sizes / _OUTLYING, usual, usual * 1e30) / usual
-
-
-class BestRound:
-    """Follows the held-out loss. `count` is the number of rounds in the best model so far."""
-
-    def __init__(self, stopping: Stopping, loss_unit: float) -> None:
-        self._patience = stopping.patience
-        self._tolerance = stopping.tolerance / loss_unit if stopping.tolerance else 0.0
-        self._best = self._to_beat = np.inf
-        self._rounds = self._last_progress = self.count = 0
-
-    def renew_patience(self) -> None:
-        self._last_progress = self._rounds
-
-    def is_past(self, loss: float) -> bool:
-        """Take one more round's loss, and tell whether to stop."""
-        self._rounds += 1
-        if loss < self._best:
-            self._best, self.count = loss, self._rounds
-        if loss < self._to_beat:
-            self._to_beat, self._last_progress = loss - self._tolerance, self._rounds
-        return self._rounds - self._last_progress >= self._patience

@@ -155,5 +155,5 @@ def _summarise(
 
 def _bin(features: np.ndarray, n_training_rows: int, team: Team) -> BinnedTable:
     blocks = [block for block in np.split(features, [n_training_rows]) if len(block)]
-    parts = [Selection(Table(*block.shape, block)) for block in blocks]
+    parts = [Selection(Table(len(block), features.shape[1], block)) for block in blocks]
     return bin_table(parts, np.full(features.shape[1], -1), _BINS, team)

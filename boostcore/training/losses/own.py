@@ -49,7 +49,8 @@ class OwnLoss(Loss):
         losses = given[0].sum(axis=0) if given else self._integrate(gradients)
         exponent = math.frexp(abs(losses).max())[1]
         totals = self._run_kernel(np.ldexp(losses, -exponent)[None], team)
-        return Totals(*(math.ldexp(total, exponent) for total in totals[:-1]), totals[-1])
+        scaled = Totals(*(math.ldexp(total, exponent) for total in totals[:-1]))
+        return scaled._replace(weight_out_of_next_bag=totals.weight_out_of_next_bag)
 
     def _call(self) -> list[np.ndarray]:
         """Return what the function gives, with a column for each row."""

@@ -93,7 +93,7 @@ class Quantile(AbsoluteError):
 
         The shift that makes up for that is shrunk by as much as chance could explain it.
         """
-        held_out = self.rows.roles == HELD_OUT
+        held_out = np.asarray(self.rows.roles == HELD_OUT)
         residuals = self.rows.targets[0, held_out] - self.rows.scores[0, held_out]
         weights = self.rows.weights_of(held_out)
         below, up_to = (

@@ -1,0 +1,40 @@
+"""Steering a fit by its held-out rows: when trees grow larger, and which round is the last."""
+
+import math
+
+from boostcore.training import automatic
+from boostcore.training.settings import BoostingSettings
+
+
+class Course:
+    """`sizes` gives the limit on leaves from some rounds on, and `n_best` the best round so far.
+
+    `unit` is what a criterion of 1 is worth in the user's `tol`.
+    """
+
+    def __init__(self, settings: BoostingSettings, initial_loss: float, unit: float) -> None:
+        self.sizes, self.n_best, self.is_over = dict(settings.sizes), 1, False
+        self.losses: list[float] = []
+        self._settings, self._initial_loss, self._unit = settings, initial_loss, unit
+        self._later_sizes = list(settings.later_sizes)
+        self._best = self._to_beat = math.inf
+        self._last_progress = 0
+
+    def follow(self, loss: float, criterion: float) -> None:
+        """Take one more round's held-out loss, and the criterion by which the lowest round wins."""
+        stopping, rate = self._settings.stopping, self._settings.learning_rate
+        assert stopping is not None
+        self.losses.append(loss)
+        n_rounds = len(self.losses)
+        if criterion < self._best:
+            self._best, self.n_best = criterion, n_rounds
+        if criterion < self._to_beat:
+            self._to_beat = criterion - stopping.tolerance / self._unit
+            self._last_progress = n_rounds
+        self.is_over = n_rounds - self._last_progress >= stopping.patience
+        if self._later_sizes and (
+            self.is_over
+            or automatic.has_outgrown(self.losses, self._initial_loss, max(self.sizes), rate)
+        ):
+            self.sizes[n_rounds] = self._later_sizes.pop(0)
+            self._last_progress, self.is_over = n_rounds, False
