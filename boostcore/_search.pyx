@@ -15,6 +15,8 @@ from boostcore._sample cimport ABSOLUTE, Sums
 from boostcore._scan cimport add_rows, add_rows_up_to, scan
 from boostcore._sorting cimport float_key, key_float, sort_keys
 
+import numpy as np
+
 
 cdef extern from * nogil:
     int leading_zeros "__builtin_clz"(uint32_t value)
@@ -72,7 +74,8 @@ cdef class Searcher:
         self.bins.cells = <double*>self.arena.take((self.bin_capacity + 2) * bin_size, 8)
         self.scratch = <double*>self.arena.take(bin_size, sizeof(double))
         self.block = <uint32_t*>self.arena.take(n_rows * LANES, sizeof(uint32_t))
-        self.levels = LevelOrder(max(0, max(table.n_levels)), sample.most_channels)
+        # Iterating over a memoryview ends in a caught exception, which can swallow a Ctrl-C.
+        self.levels = LevelOrder(np.max(table.n_levels, initial=0), sample.most_channels)
         if sample.sums.criterion == ABSOLUTE:
             self.medians = Medians(sample, n_rows)
             self.bins.gains = <double*>self.arena.take((self.bin_capacity + 2) * 2 * LANES, 8)

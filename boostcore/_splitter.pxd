@@ -63,7 +63,9 @@ cdef class HistogramGrower(Grower):
     cdef int _sum_node(self, int32_t node, bint searched) except -1 nogil
     cdef void _conclude(self, int side) noexcept nogil
     cdef void _drop_histogram(self, int32_t node) noexcept nogil
-    cdef Sums _cut_bins(self, int32_t parent, const Feature* feature, Cumulative bins) noexcept nogil
+    cdef Sums _cut_bins(
+        self, int32_t parent, const Feature* feature, Cumulative bins
+    ) noexcept nogil
     cdef int _cut_levels(
         self, int32_t parent, const Feature* feature, Cumulative bins, Sums* left
     ) except -1 nogil

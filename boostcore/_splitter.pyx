@@ -204,7 +204,9 @@ cdef class HistogramGrower(Grower):
             self.histograms.release(self.states[node].histogram)
             self.states[node].histogram = NULL
 
-    cdef Sums _cut_bins(self, int32_t parent, const Feature* feature, Cumulative bins) noexcept nogil:
+    cdef Sums _cut_bins(
+        self, int32_t parent, const Feature* feature, Cumulative bins
+    ) noexcept nogil:
         """Describe a numeric split in its node and in the step's rule; return the left sums."""
         cdef NodeState* state = &self.states[parent]
         cdef Node* node = &self.nodes[parent]
@@ -324,6 +326,7 @@ cdef class HistogramGrower(Grower):
         cdef const Feature* feature
         cdef const Search* search
         cdef Cumulative bins
+        cdef int64_t n_common
         cdef int32_t position, side
         for position in range(band.first_feature, band.end_feature):
             feature = &self.layout.features[position]
@@ -339,13 +342,14 @@ cdef class HistogramGrower(Grower):
                     continue
                 search = &self.states[step.nodes[side]].search
                 bins = bins_of(step.histograms[side], feature)
-                if search.total.count - sums_in(bins, feature.column.common).count < search.min_count:
+                n_common = sums_in(bins, feature.column.common).count
+                if search.total.count - n_common < search.min_count:
                     step.histograms[side].spent[position] = True
                 elif self._is_allowed(feature, side):
                     self._search_feature(feature, bins, side, worker)
 
     cdef void _search_lists(self, const Band* band, int side, int worker) noexcept nogil:
-        """Score all of a band's cuts in one sweep. Most of its features have too few for their own."""
+        """Score all of a band's cuts in one sweep, since most of its features have very few."""
         cdef const Search* search = &self.states[self.step.nodes[side]].search
         cdef const Histogram* histogram = self.step.histograms[side]
         cdef Worker* own = &self.workers[worker]
@@ -373,7 +377,7 @@ cdef class HistogramGrower(Grower):
             elif top >= best.score:
                 own_scores = scores + feature.offset - band.offset
                 for cut in range(feature.n_cuts):
-                    if own_scores[cut] >= best.score and beats(own_scores[cut], feature.index, best):
+                    if beats(own_scores[cut], feature.index, best):
                         best[0] = Candidate(own_scores[cut], feature.index, cut, False)
 
     cdef bint _is_allowed(self, const Feature* feature, int side) noexcept nogil:

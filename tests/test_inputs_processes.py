@@ -146,6 +146,7 @@ def test_threads_predict_as_if_serial(entry):
 
 
 @each("n_jobs")
+@pytest.mark.filterwarnings("ignore:Trying to resize an executor")  # joblib has one shared pool.
 def test_threads_fit_as_if_serial(entry):
     X, y = entry.table(3000)
 
@@ -180,8 +181,10 @@ def share_of_other_threads(function):
 @pytest.mark.parametrize("limit", [one_core, lambda: threadpool_limits(1)], ids=["cores", "pool"])
 def test_a_limit_of_one_thread_is_respected(entry, limit):
     X, y = entry.table(10_000)
-    with limit():
-        assert share_of_other_threads(lambda: answers(entry.quick_model().fit(X, y), X)) < 0.1
+    model = entry.quick_model()
+    # Stacking's final model calls BLAS, whose threads were started before the affinity was set.
+    with threadpool_limits(1, user_api="blas"), limit():
+        assert share_of_other_threads(lambda: answers(model.fit(X, y), X)) < 0.1
 
 
 @needs_two_cores

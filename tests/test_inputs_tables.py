@@ -202,7 +202,8 @@ def test_times_match_in_any_unit_and_zone(entry):
 def test_narrow_columns_are_not_copied_as_float64(entry, dtype):
     X = np.random.default_rng(0).integers(-9, 9, (4000, 200)).astype(dtype)
     y = (X[:, 0] > 0).astype(int)
-    assert peak_bytes(lambda: answers(entry.quick_model().fit(X, y), X[:100])) < 8 * X.size
+    fold = X.nbytes if "final_estimator" in entry.traits else 0  # Stacking copies a fold's rows.
+    assert peak_bytes(lambda: answers(entry.quick_model().fit(X, y), X[:100])) < 8 * X.size + fold
 
 
 def sparse_table(entry):

@@ -85,7 +85,7 @@ def _searches(booster: Any, data: Dataset) -> bool:
 def resolve_settings(
     booster: Any, recipe: Recipe, schema: Schema, data: Dataset, loss: Loss, seed: int
 ) -> BoostingSettings:
-    stopping = _stopping(booster, recipe, data)
+    stopping = _stopping(booster, recipe, data, loss)
     has_validation = data.table.n_rows > data.table.n_training_rows
     _refuse_contradictions(booster, recipe.n_rounds, has_validation, stopping)
     tree = _tree_settings(booster, recipe, schema, data)
@@ -104,17 +104,19 @@ def resolve_settings(
     )
 
 
-def _stopping(booster: Any, recipe: Recipe, data: Dataset) -> Stopping | None:
+def _stopping(booster: Any, recipe: Recipe, data: Dataset, loss: Loss) -> Stopping | None:
     patience, share = booster.n_iter_no_change, recipe.validation_fraction
     if not _searches(booster, data):
         return patience and Stopping(patience, booster.tol, share, refit=False)
-    is_plain = booster.cv is None and booster.scoring in (None, "loss")
+    by_loss = booster.scoring in (None, "loss")
+    is_plain = by_loss and booster.cv is None
     return Stopping(
         patience or recipe.rounds_of_patience,
         booster.tol,
         share,
         refit=booster.cv is not None or automatic.is_worth_a_refit(data.table.n_rows),
-        n_folds=automatic.count_folds(data.table.n_rows, share) if is_plain else 1,
+        n_folds=automatic.count_folds(data.table.n_rows, loss.n_outputs, share) if is_plain else 1,
+        is_thrifty=patience is None and by_loss,
         may_slow=booster.learning_rate == "auto",
     )
 

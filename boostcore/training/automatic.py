@@ -16,6 +16,7 @@ _LEAST_HELD_OUT_ROWS = 700
 # Beyond this, the held-out rows are too small a share to be worth a second fit.
 _MOST_ROWS_TO_REFIT = 1_000_000
 _AFFORDABLE_TREES = 900
+_MOST_DOMINANCE_OF_A_LONG_TAIL = 30
 
 
 @dataclass(frozen=True)
@@ -72,11 +73,12 @@ def searching_recipe(shape: Shape) -> Recipe:
     affordable = _MOST_WORK / (shape.n_rows * shape.n_outputs * (min(shape.n_features, 500) + 20))
     rate = (0.07 if shape.n_outputs == 1 else 0.1) * max(shape.n_rows / 50_000, 1) ** 0.25
     leaves = (6, 20, 64 if shape.n_rows < 20_000 else 128)
+    is_dominated = shape.dominance > _MOST_DOMINANCE_OF_A_LONG_TAIL
     return Recipe(
         n_rounds=int(min(max(affordable, _LEAST_MOST_ROUNDS), _MOST_ROUNDS)),
         learning_rate=round(min(rate, 0.25), 3),
         # Dominant rows take up a small tree's every leaf, until their errors have decayed.
-        leaves=leaves if shape.dominance == 1 else leaves[-1:],
+        leaves=leaves[-1:] if is_dominated else leaves,
         patience=Recipe.patience + math.log(shape.dominance),
         l2_regularization=1.0 if shape.has_link else 3.0,
         max_features=min(1.0, max(0.45, 3.5 / shape.n_features)),
@@ -85,10 +87,10 @@ def searching_recipe(shape: Shape) -> Recipe:
     )
 
 
-def count_folds(n_rows: int, held_out_share: float) -> int:
+def count_folds(n_rows: int, n_outputs: int, held_out_share: float) -> int:
     """How many disjoint hold-outs are followed together."""
     wanted = math.ceil(_LEAST_HELD_OUT_ROWS / (n_rows * held_out_share))
-    return min(wanted, int(1 / held_out_share), 5)
+    return min(wanted, int(1 / held_out_share), 5, math.ceil(15 / n_outputs))
 
 
 def is_worth_a_refit(n_rows: int) -> bool:
@@ -103,6 +105,11 @@ def stretch_for_all_rows(held_out_share: float) -> float:
 def slowing_for_refit(n_trees: int) -> int:
     """Smaller steps are a little more accurate, and a short fit can afford them."""
     return min(max(_AFFORDABLE_TREES // n_trees, 1), 3)
+
+
+def least_progress(loss: float, initial: float) -> float:
+    """The fall in held-out loss that is worth waiting for. Smaller ones cost thousands of trees."""
+    return max(min(2e-4 * abs(loss), 1e-3 * (initial - loss)), 1e-9 * abs(initial))
 
 
 def has_outgrown(losses: list[float], initial: float, start: int, learning_rate: float) -> bool:

@@ -29,7 +29,8 @@ class Course:
         if criterion < self._best:
             self._best, self.n_best = criterion, n_rounds
         if criterion < self._to_beat:
-            self._to_beat = criterion - stopping.tolerance / self._unit
+            least = automatic.least_progress(loss, self._initial_loss) if stopping.is_thrifty else 0
+            self._to_beat = criterion - max(stopping.tolerance / self._unit, least)
             self._last_progress = n_rounds
         self.is_over = n_rounds - self._last_progress >= stopping.patience
         if self._later_sizes and (

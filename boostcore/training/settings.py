@@ -40,7 +40,7 @@ class Stopping:
 
     `held_out_share` of the rows are held out unless there is validation data. With `refit`, the
     model is then fitted again on all rows. That allows `n_folds` hold-outs to be followed at once,
-    and with `may_slow` more rounds at a lower rate.
+    and with `may_slow` more rounds at a lower rate. `is_thrifty` disregards tiny falls.
     """
 
     patience: int
@@ -49,6 +49,7 @@ class Stopping:
     refit: bool
     n_folds: int = 1
     may_slow: bool = False
+    is_thrifty: bool = False
 
 
 @dataclass(frozen=True)
