@@ -22,10 +22,7 @@ cdef enum:
     # A level of one row tells nothing about other rows, unless leaves of one row are wanted.
     LEAST_ROWS = 2
     # Each level's mean is shrunk as if this many rows of the node's mean were added to it.
-    SMOOTHING_ROWS = 5
-
-# Earlier trees have fitted part of the levels' noise, so only this share of it is discounted.
-cdef double NOISE_SHARE = 0.5
+    SMOOTHING_ROWS = 10
 
 
 cdef int allocate_levels(Levels* levels, Py_ssize_t most, Arena arena) except -1:
@@ -69,7 +66,7 @@ cdef inline void shrink(const Search* search, int64_t sum_squares, Levels* level
     cdef double* gradients = levels.gradients
     cdef const double* hessians = levels.hessians
     cdef int32_t i, count = levels.count, least_rows = min(<int64_t>LEAST_ROWS, search.min_count)
-    cdef double smoothing = SMOOTHING_ROWS * per_row
+    cdef double smoothing = search.caution * SMOOTHING_ROWS * per_row
     for i in range(count):
         excess = gradients[i] - mean * hessians[i] if levels.rows[i] >= least_rows else 0
         gradients[i] = excess
@@ -77,7 +74,7 @@ cdef inline void shrink(const Search* search, int64_t sum_squares, Levels* level
         spread += excess * excess * weight
         expected += hessians[i] * weight if levels.rows[i] >= least_rows else 0
     # Two levels leave no choice, and so no room for luck.
-    share = 1 - NOISE_SHARE * noise * max(expected - 2, 0.0) / (spread + 1e-30)
+    share = 1 - search.caution * noise * max(expected - 2, 0.0) / (spread + 1e-30)
     # Some is always left, so that a tiny table without noise can still be learned.
     share = max(share, min(0.5 * sqrt(noise / (spread + 1e-30)), 1.0))
     for i in range(count):

@@ -9,6 +9,7 @@ cdef struct Search:
     int64_t min_count
     int64_t min_hessian
     double l2
+    double caution  # scales how far the means of categorical levels are shrunk
     # These count only if `constrained`. A leaf's value is -G/H, kept within the bounds.
     bint constrained
     double l1

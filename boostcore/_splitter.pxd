@@ -49,7 +49,7 @@ cdef class HistogramGrower(Grower):
     cdef Histograms histograms
     cdef FeatureChoice choice
     cdef const int8_t[::1] directions
-    cdef double l1, l2, min_hessian
+    cdef double l1, l2, min_hessian, caution
     cdef bint constrained, weighted
     cdef int64_t memory_limit
     cdef int32_t bands_per_task

@@ -49,7 +49,7 @@ cdef class HistogramGrower(Grower):
         self.l1, self.l2, self.min_hessian = settings.l1, settings.l2, settings.min_hessian
         self.directions, self.weighted = settings.directions, weighted
         self.constrained = settings.l1 > 0 or settings.directions.any()
-        self.memory_limit = settings.histogram_bytes
+        self.memory_limit, self.caution = settings.histogram_bytes, settings.caution
         # Two bands share a panel, which is better fetched once, if that leaves enough tasks.
         self.bands_per_task = 2 if layout.n_bands >= 8 * team.size or team.size == 1 else 1
         self.goes_right = <uint8_t*>self.arena.take(layout.most_bins + 1, 1)
@@ -94,6 +94,7 @@ cdef class HistogramGrower(Grower):
         search.min_hessian = <int64_t>min(max(ceil(self.min_hessian * hessian_units), 1.0), 1e18)
         search.l1, search.l2 = self.l1 * gradient_units, min(self.l2 * hessian_units, 1e18)
         search.constrained, search.lower, search.upper = self.constrained, -INFINITY, INFINITY
+        search.caution = self.caution
         self.states[0].histogram = NULL
         self.nodes[0].weight = self.nodes[0].count = self.gradients.total.count
         if self.may_split(0):

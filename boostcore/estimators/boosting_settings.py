@@ -161,6 +161,7 @@ def _tree_settings(booster: Any, recipe: Recipe, schema: Schema, data: Dataset) 
         min_weight_share=booster.min_weight_fraction_leaf,
         min_decrease=booster.min_impurity_decrease,
         ccp_alpha=booster.ccp_alpha,
+        caution=recipe.caution,
         interaction_groups=groups,
         features_per_path=per_path,
     )

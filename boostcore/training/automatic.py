@@ -48,6 +48,7 @@ class Recipe:
     validation_fraction: float = 0.1
     level_statistics: bool = False
     patience: float = 2.5
+    caution: float = 1.0
 
     @property
     def rounds_of_patience(self) -> int:
@@ -84,6 +85,8 @@ def searching_recipe(shape: Shape) -> Recipe:
         max_features=min(1.0, max(0.45, 3.5 / shape.n_features)),
         validation_fraction=min(0.15, _MOST_HELD_OUT_ROWS / shape.n_rows),
         level_statistics=True,
+        # Early stopping guards against noisy levels too.
+        caution=0.5,
     )
 
 

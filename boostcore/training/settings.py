@@ -16,6 +16,7 @@ class TreeSettings:
     `min_decrease` and `ccp_alpha` are gains per unit of the rows' weight, and `min_weight_share`
     is a leaf's least share of that weight. `interaction_groups` and
     `features_per_path` are `FeatureChoice`'s `groups` and `most_per_path`.
+    `caution` scales how far the means of categorical levels are shrunk.
     Histograms beyond `histogram_bytes` are summed again instead of kept.
     """
 
@@ -29,6 +30,7 @@ class TreeSettings:
     min_weight_share: float = 0.0
     min_decrease: float = 0.0
     ccp_alpha: float = 0.0
+    caution: float = 1.0
     interaction_groups: np.ndarray | None = None
     features_per_path: int = 0
     histogram_bytes: int = 512 << 20
