@@ -122,7 +122,7 @@ def sklearn_model(data: Dataset) -> tuple[Any, Callable]:
 
 
 CONTENDERS = [
-    Contender(name, name, partial(prepare, build))
+    Contender(name, {"xgboost": "xgboost-cpu"}.get(name, name), partial(prepare, build))
     for name, build in {
         "boostcore": our_model,
         "catboost": catboost_model,
