@@ -146,7 +146,6 @@ def test_threads_predict_as_if_serial(entry):
 
 
 @each("n_jobs")
-@pytest.mark.filterwarnings("ignore:Trying to resize an executor")  # joblib has one shared pool.
 def test_threads_fit_as_if_serial(entry):
     X, y = entry.table(3000)
 

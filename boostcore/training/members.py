@@ -4,6 +4,7 @@ import inspect
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from threading import Lock
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,9 @@ from boostcore.data.subsets import count_rows, indexable, take_rows
 from boostcore.data.targets import encode_labels, read_labels, read_targets, read_weights
 from boostcore.threads import count_threads
 from boostcore.training.progress import Progress
+
+# joblib has one pool of processes, and hangs if a thread resizes it while another is using it.
+_POOL_IN_USE = Lock()
 
 
 @dataclass(frozen=True)
@@ -200,14 +204,18 @@ def run_members(
 ) -> list[Any]:
     """Return `work(member, ...)` for each task in order, sharing the cores among `n_jobs` workers.
 
-    With None the members take turns, and each may use every core.
+    With None the members take turns, and each may use every core. So they do while another thread
+    has the workers.
     """
     n_workers = 1 if n_jobs is None else min(count_threads(n_jobs), n_tasks)
-    if n_workers <= 1:
+    if n_workers <= 1 or not _POOL_IN_USE.acquire(blocking=False):
         return _collect((work(*task) for task in tasks), progress)
-    share = max(1, count_threads(None) // n_workers)
-    calls = (delayed(_run_within)(share, os.getpid(), work, *task) for task in tasks)
-    return _collect(Parallel(n_workers, return_as="generator")(calls), progress)
+    try:
+        share = max(1, count_threads(None) // n_workers)
+        calls = (delayed(_run_within)(share, os.getpid(), work, *task) for task in tasks)
+        return _collect(Parallel(n_workers, return_as="generator")(calls), progress)
+    finally:
+        _POOL_IN_USE.release()
 
 
 def _collect(results: Iterable[Any], progress: Progress) -> list[Any]:
