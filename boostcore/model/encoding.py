@@ -84,7 +84,7 @@ class Encoder:
         name = generator.get_state(legacy=False)["bit_generator"]
         if name != "MT19937":
             raise TypeError(f"a RandomState on {name}")
-        return {"type": "random_state", "items": self.encode(list(generator.get_state()[1:]))}
+        return {"type": "random_state", "items": self.encode(list(generator.get_state())[1:])}
 
 
 def _encode_scalar(value: Any) -> Record | None:

@@ -61,7 +61,7 @@ def boost(
     trial, was_ended = run(boosters, guide.observers)
     if was_ended or not stopping.refit:
         return trial
-    shift = np.mean([booster.loss.held_out_shift() for booster in boosters], axis=0)
+    shift = np.array([booster.loss.held_out_shift() for booster in boosters]).mean(axis=0)
     del boosters
     stretch = automatic.stretch_for_all_rows(np.count_nonzero(folds[0]) / table.n_rows)
     slowing = automatic.slowing_for_refit(len(trial.trees)) if stopping.may_slow else 1
