@@ -139,28 +139,19 @@ def assign_stored_bins(
     Columns stored, const int64_t[::1] starts, const int64_t[::1] stops, edges, n_bins, codes,
     Team team,
 ):
-    """Do the same for runs of one array of values, into the same runs of one array of `codes`.
-
-    Returns each run's bin for 0.
-    """
+    """Do the same for runs of one array of values, into the same runs of one array of `codes`."""
     cdef double values[BLOCK]
     cdef uint64_t[::1] tree = np.empty(2 * max(n_bins, default=1), dtype=np.uint64)
     cdef Py_ssize_t run, start, count
     cdef Target target
-    cdef int32_t zero_bin[BLOCK]
-    zero_bins = []
     memset(values, 0, sizeof(values))
     for run in range(starts.shape[0]):
         team.check_interrupt()
-        values[0], zero_bin[0] = 0, 0
-        if aim(&target, edges[run], n_bins[run], codes, &tree[0]):
-            search(values, 1, &target, zero_bin)
-        zero_bins.append(zero_bin[0])
+        aim(&target, edges[run], n_bins[run], codes, &tree[0])
         for start from starts[run] <= start < stops[run] by BLOCK:
             count = min(<Py_ssize_t>BLOCK, stops[run] - start)
             stored.read(0, start, count, values)
             bin_block(values, count, &target, start)
-    return zero_bins
 
 
 def join_codes(const uint8_t[::1] first, const uint8_t[::1] second, Py_ssize_t most_pairs):
@@ -219,12 +210,11 @@ def interleave(lanes, uint8_t[:, ::1] panel, Team team):
         team.run(interleave_rows, &job, (job.n_rows + ROWS_PER_TASK - 1) // ROWS_PER_TASK)
 
 
-def find_common_bin(const code_t[::1] codes, Py_ssize_t n_bins):
-    """Return the commonest bin in a sample of the codes, and its share of the sample."""
+def find_common_bin(const code_t[:] codes, Py_ssize_t n_bins):
+    """Return the commonest bin among some codes, and its share of them."""
     cdef int32_t[::1] counts = np.zeros(n_bins + 1, dtype=np.int32)
-    cdef Py_ssize_t row = 0, seen = 0, best = 0, step = codes.shape[0] // 1024 | 1
-    while row < codes.shape[0]:
+    cdef Py_ssize_t row, best = 0
+    for row in range(codes.shape[0]):
         counts[codes[row]] += 1
         best = codes[row] if counts[codes[row]] > counts[best] else best
-        row, seen = row + step, seen + 1
-    return best, counts[best] / <double>seen
+    return best, counts[best] / <double>codes.shape[0]

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -20,4 +20,13 @@ def find_stored_edges(
     is_sampled: np.ndarray,
     max_bins: int,
     team: Team,
+) -> list[np.ndarray]: ...
+def find_witnesses(
+    table: Columns, runs: Iterable[tuple[int, int, int]], n_rows: int, max_bins: int, team: Team
+) -> list[np.ndarray]: ...
+def cut_witnessed(
+    columns: Iterable[tuple[Sequence[np.ndarray], Sequence[np.ndarray]]],
+    n_rows: int,
+    n_sampled: int,
+    max_bins: int,
 ) -> list[np.ndarray]: ...

@@ -77,6 +77,16 @@ cdef class Survey:
                 else:
                     slot = (slot + 1) & mask
 
+    cdef void add_run(
+        self, Columns table, Py_ssize_t column, Py_ssize_t first, Py_ssize_t end
+    ) noexcept nogil:
+        cdef double block[BLOCK]
+        cdef Py_ssize_t start, count
+        for start from first <= start < end by BLOCK:
+            count = min(<Py_ssize_t>BLOCK, end - start)
+            table.read(column, start, count, block)
+            self.add(block, count)
+
     cdef bint suffices(self, double finest_bin) noexcept nogil:
         """Whether each value should have a bin. Not so a sparse column's many rare ones."""
         return self.n_values <= self.most_values and (
@@ -287,5 +297,47 @@ def find_stored_edges(
             for i in range(count):
                 sampled[size] = block[i]
                 size += is_sampled[rows[start + i]]
+        found.append(cutter.cut(survey, sample, size, n_sampled - size))
+    return found
+
+
+def find_witnesses(Columns table, runs, Py_ssize_t n_rows, Py_ssize_t max_bins, Team team):
+    """Boil down each of some `(column, start, stop)`, which zeros fill up to `n_rows` values.
+
+    Each array that is returned holds a count, and then a few values that give the same survey.
+    """
+    cdef Survey survey = Survey(min(max_bins, n_rows + 1))
+    cdef Py_ssize_t column, start, stop, size, most_values = survey.most_values
+    cdef double zero = 0
+    room, found = np.empty(most_values + 7), []
+    cdef double[::1] values = room
+    for column, start, stop in runs:
+        team.check_interrupt()
+        with nogil:
+            survey.restart(min(most_values, stop - start + 1))
+            survey.add(&zero, stop - start < n_rows)
+            survey.add_run(table, column, start, stop)
+            values[0] = survey.n_nonzero
+            size = survey.complete(&values[1], 0, True)
+            size = survey.complete(&values[1], size, False) if survey.low <= survey.high else size
+        found.append(room[:1 + size].copy())
+    return found
+
+
+def cut_witnessed(columns, Py_ssize_t n_rows, Py_ssize_t n_sampled, Py_ssize_t max_bins):
+    """Return what `find_edges` would, given each column's witnesses and samples from all pieces.
+
+    The samples may leave out zeros.
+    """
+    cdef Cutter cutter = Cutter(max_bins, n_rows, n_sampled)
+    cdef Survey survey = Survey(cutter.most_values)
+    sample, found = np.empty(cutter.sample_room), []
+    for witnesses, samples in columns:
+        survey.restart(cutter.most_values)
+        for piece in witnesses:
+            survey.add(<const double*>address_of(piece) + 1, len(piece) - 1)
+        survey.n_nonzero = sum([int(piece[0]) for piece in witnesses])
+        size = sum(map(len, samples))
+        np.concatenate(samples, out=sample[:size])
         found.append(cutter.cut(survey, sample, size, n_sampled - size))
     return found

@@ -12,13 +12,22 @@ cdef struct Scale:
     double units  # integer steps in a value of 1
 
 
-cdef struct Tally:
-    # One worker's findings about the gradients ([0]) and the hessians ([1]).
-    int32_t largest_bits[2]
-    int32_t exponents[2][256]
+cdef struct Sizes:
+    # Findings about the gradients ([0]) and the hessians ([1]).
+    int64_t largest_bits[2]
+    int64_t exponents[2][256]
+
+
+cdef struct Packed:
     Sums sums
     int64_t n_outlying
     int64_t load
+
+
+cdef struct Tally:
+    # One worker's part of each.
+    Sizes sizes
+    Packed packed
     int64_t rest_of_cache_line[8]
 
 
@@ -27,7 +36,7 @@ cdef class Gradients:
     cdef Team team
     cdef Arena arena
     cdef Tally* tallies
-    cdef Py_ssize_t n_training_rows
+    cdef Py_ssize_t first_row, n_training_rows  # among the rows of all peers
     cdef int bits
     cdef double natural_limit
     cdef const float* gradients
@@ -45,4 +54,7 @@ cdef class Gradients:
     ) except -1 nogil
     cdef Sums outlier(self, Py_ssize_t row) noexcept nogil
     cdef int64_t sum_squares(self, const Shard* shard, int32_t node) noexcept nogil
+    cdef int _add_up(
+        self, int64_t* words, Py_ssize_t count, Py_ssize_t n_maxima
+    ) except -1 nogil
     cdef int _choose_scale(self, int which, Scale* scale) except -1 nogil

@@ -41,7 +41,7 @@ cdef inline int32_t largest_bits(
 
 cdef int survey_shard(void* context, Py_ssize_t index, int worker) except -1 nogil:
     cdef const Shard* shard = &(<Gradients>context).rows.shards[index]
-    cdef Tally* tally = &(<Gradients>context).tallies[worker]
+    cdef Sizes* tally = &(<Gradients>context).tallies[worker].sizes
     cdef const uint8_t* excluded = (<Gradients>context).excluded
     cdef Py_ssize_t row, first = shard.first_row
     cdef Py_ssize_t step = (<Gradients>context).n_training_rows // SAMPLE_SIZE | 1
@@ -54,7 +54,7 @@ cdef int survey_shard(void* context, Py_ssize_t index, int worker) except -1 nog
         else:
             largest = largest_bits(values + first, excluded + first, shard.n_rows)
         tally.largest_bits[which] = max(tally.largest_bits[which], largest)
-        row = (first + step - 1) // step * step
+        row = first + step - 1 - ((<Gradients>context).first_row + first + step - 1) % step
         while row < first + shard.n_rows:
             if excluded == NULL or not excluded[row]:
                 tally.exponents[which][float_bits(values[row]) >> 23 & 0xFF] += 1
@@ -72,7 +72,7 @@ cdef void round_rows(Gradients self, const Shard* shard) noexcept nogil:
     cdef float gradient_limit = self.gradient_scale.limit, hessian_limit = self.hessian_scale.limit
     cdef float gradient_units = ldexp(self.gradient_scale.units, NOISE_BITS)
     cdef float hessian_units = ldexp(self.hessian_scale.units, NOISE_BITS)
-    cdef uint32_t noise, key = self.key, first_row = shard.first_row
+    cdef uint32_t noise, key = self.key, first_row = self.first_row + shard.first_row
     cdef uint32_t* halves = <uint32_t*>shard.entries
     cdef int32_t i, gradient, hessian, n_rows = shard.n_rows
     cdef float size
@@ -113,7 +113,7 @@ cdef inline bint has_outliers(Gradients self) noexcept nogil:
 
 cdef int pack_shard(void* context, Py_ssize_t index, int worker) except -1 nogil:
     cdef const Shard* shard = &(<Gradients>context).rows.shards[index]
-    cdef Tally* tally = &(<Gradients>context).tallies[worker]
+    cdef Packed* tally = &(<Gradients>context).tallies[worker].packed
     cdef bint mixed = (<Gradients>context).excluded != NULL or has_outliers(<Gradients>context)
     round_rows(<Gradients>context, shard)
     if mixed:
@@ -134,7 +134,7 @@ cdef int pack_shard(void* context, Py_ssize_t index, int worker) except -1 nogil
 
 cdef int pack_outliers(void* context, Py_ssize_t index, int worker) except -1 nogil:
     cdef const Shard* shard = &(<Gradients>context).rows.shards[index]
-    cdef Tally* tally = &(<Gradients>context).tallies[worker]
+    cdef Packed* tally = &(<Gradients>context).tallies[worker].packed
     cdef Entry* entries = entries_of(shard, 0, OUTLYING)
     cdef Py_ssize_t i, row
     cdef Sums sums
@@ -154,8 +154,11 @@ cdef class Gradients:
     Values up to `natural_limit` never count as outlying, because the loss itself bounds them.
     """
 
-    def __cinit__(self, Shards rows, Py_ssize_t n_training_rows, double natural_limit, Team team):
-        self.rows, self.team, self.arena = rows, team, Arena()
+    def __cinit__(
+        self, Shards rows, Py_ssize_t first_row, Py_ssize_t n_training_rows, double natural_limit,
+        Team team,
+    ):
+        self.rows, self.first_row, self.team, self.arena = rows, first_row, team, Arena()
         self.tallies = <Tally*>self.arena.take(team.size, sizeof(Tally))
         self.n_training_rows, self.natural_limit = n_training_rows, natural_limit
         self.bits = GRADIENT_BITS - int(n_training_rows).bit_length()
@@ -166,24 +169,38 @@ cdef class Gradients:
         self, const float* gradients, const float* hessians, const uint8_t* excluded, uint32_t key
     ) except -1 nogil:
         """Put every row into the root. Rows with `excluded` set, if it is not NULL, are passive."""
-        cdef int64_t worker, n_outlying = 0, load = 0
+        cdef Packed* packed = &self.tallies[0].packed
+        cdef Packed ordinary
         self.gradients, self.hessians, self.excluded, self.key = gradients, hessians, excluded, key
         memset(self.tallies, 0, self.team.size * sizeof(Tally))
         self.team.run(survey_shard, <void*>self, self.rows.n_shards)
+        self._add_up(<int64_t*>&self.tallies[0].sizes, sizeof(Sizes) // sizeof(int64_t), 2)
         self._choose_scale(0, &self.gradient_scale)
         self._choose_scale(1, &self.hessian_scale)
         self.team.run(pack_shard, <void*>self, self.rows.n_shards)
-        for worker in range(self.team.size):
-            n_outlying += self.tallies[worker].n_outlying
-        if n_outlying:
-            self.ceiling = ldexp(1, SUM_BITS) / n_outlying
+        self._add_up(<int64_t*>packed, sizeof(Packed) // sizeof(int64_t), 0)
+        ordinary = packed[0]
+        memset(packed, 0, sizeof(Packed))
+        if ordinary.n_outlying:
+            self.ceiling = ldexp(1, SUM_BITS) / ordinary.n_outlying
             self.team.run(pack_outliers, <void*>self, self.rows.n_shards)
-        self.total = Sums(0, 0, 0)
-        for worker in range(self.team.size):
-            self.total = add(self.total, self.tallies[worker].sums)
-            load += self.tallies[worker].load
-        self.packed_rows = self.capacity - ((load + (1 << self.bits) - 1) >> self.bits)
+            self._add_up(<int64_t*>packed, sizeof(Packed) // sizeof(int64_t), 0)
+        self.total = add(ordinary.sums, packed.sums)
+        self.packed_rows = self.capacity - ((packed.load + (1 << self.bits) - 1) >> self.bits)
         return 0
+
+    cdef int _add_up(
+        self, int64_t* words, Py_ssize_t count, Py_ssize_t n_maxima
+    ) except -1 nogil:
+        """Move into some words of the first tally those of the other workers and of the peers."""
+        cdef int64_t* others
+        cdef Py_ssize_t worker, i
+        for worker in range(1, self.team.size):
+            others = <int64_t*>(<char*>words + worker * sizeof(Tally))
+            for i in range(count):
+                words[i] = max(words[i], others[i]) if i < n_maxima else words[i] + others[i]
+                others[i] = 0
+        return self.team.all_reduce(words, count, n_maxima)
 
     cdef Sums outlier(self, Py_ssize_t row) noexcept nogil:
         """An outlying row's integers. Beyond `ceiling` both shrink alike: the row rules anyway."""
@@ -206,14 +223,11 @@ cdef class Gradients:
         return total
 
     cdef int _choose_scale(self, int which, Scale* scale) except -1 nogil:
-        cdef int32_t counts[256]
-        cdef int32_t worker, exponent, largest = 0, n_sampled = 0, n_above = 0
-        memset(counts, 0, sizeof(counts))
-        for worker in range(self.team.size):
-            largest = max(largest, self.tallies[worker].largest_bits[which])
-            for exponent in range(1, 256):
-                counts[exponent] += self.tallies[worker].exponents[which][exponent]
-                n_sampled += self.tallies[worker].exponents[which][exponent]
+        cdef const int64_t* counts = &self.tallies[0].sizes.exponents[which][0]
+        cdef int32_t exponent, largest = self.tallies[0].sizes.largest_bits[which]
+        cdef int64_t n_sampled = 0, n_above = 0
+        for exponent in range(1, 256):
+            n_sampled += counts[exponent]
         if largest >= INFINITY_BITS:
             with gil:
                 raise ValueError(

@@ -39,7 +39,8 @@ cdef class Histograms:
         self, const Shard* shard, int32_t node, bint wide,
         int32_t first_band, int32_t end_band, int worker,
     ) noexcept nogil
-    cdef Cell* collect(self, int32_t band, bint wide, int worker, bint from_all) noexcept nogil
+    cdef Cell* sums_of(self, int worker, bint wide) noexcept nogil
+    cdef void collect(self, int32_t band, bint wide, int worker, bint from_all) noexcept nogil
     cdef void cumulate(
         self, const Feature* feature, Cell* sums, Sums total,
         Histogram* histogram, Histogram* parent,

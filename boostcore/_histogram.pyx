@@ -125,6 +125,10 @@ cdef void add_entries(Pass rows, const Band* band, Py_ssize_t first_row, int sou
         add_any_width(rows, codes, band, IN_ROWS_LISTING_NEXT)
 
 
+cdef inline bint share_a_panel(const Band* first, const Band* second) noexcept nogil:
+    return first.n_lanes != 0 and second.codes == <const char*>first.codes + first.n_lanes
+
+
 cdef void add_to_plane(Cell* plane, const Band* band, Py_ssize_t row, Cell value) noexcept nogil:
     """Add one part of an outlying row, which no cell could hold."""
     cdef const uint8_t* codes = <const uint8_t*>band.codes + row * band.stride
@@ -253,7 +257,7 @@ cdef class Histograms:
         cdef const Entry* entries = entries_of(shard, node, ORDINARY)
         cdef Py_ssize_t i, row, start, count = span_of(shard, node, ORDINARY).count
         cdef const Band* band = &self.layout.bands[first_band]
-        cdef bint paired = end_band - first_band == 2 and band.n_lanes and band[1].n_lanes
+        cdef bint paired = end_band - first_band == 2 and share_a_panel(band, band + 1)
         cdef int32_t index
         cdef Pass rows
         for i in range(min(count, <Py_ssize_t>LOOKAHEAD) if band.n_lanes else 0):
@@ -298,11 +302,14 @@ cdef class Histograms:
             add_to_plane(planes + HESSIANS * plane, band, row, sums.hessian)
             add_to_plane(planes + COUNTS * plane, band, row, sums.count)
 
-    cdef Cell* collect(self, int32_t index, bint wide, int worker, bint from_all) noexcept nogil:
-        """Finish a band's sums per bin in the worker's scratch, and return that scratch."""
+    cdef Cell* sums_of(self, int worker, bint wide) noexcept nogil:
+        return self.scratch[worker].planes if wide else self.scratch[worker].cells
+
+    cdef void collect(self, int32_t index, bint wide, int worker, bint from_all) noexcept nogil:
+        """Finish a band's sums per bin in the worker's scratch."""
         cdef const Band* band = &self.layout.bands[index]
         cdef Py_ssize_t i, start, n_summed = band.n_summed, plane = self.layout.n_scratch_cells
-        cdef Cell* own = self.scratch[worker].planes if wide else self.scratch[worker].cells
+        cdef Cell* own = self.sums_of(worker, wide)
         cdef Cell* others
         cdef int other, part
         if wide:
@@ -311,7 +318,7 @@ cdef class Histograms:
             if other != worker and self.scratch[other].used[index]:
                 if wide:
                     self._flush(index, other)
-                others = self.scratch[other].planes if wide else self.scratch[other].cells
+                others = self.sums_of(other, wide)
                 for part in range(N_PLANES if wide else 1):
                     start = part * plane + band.start
                     for i in range(start, start + n_summed):
@@ -321,7 +328,6 @@ cdef class Histograms:
             start = part * plane + band.start
             for i in range(band.n_unfolded):
                 own[start + band.unfolding[2 * i + 1]] += own[start + band.unfolding[2 * i]]
-        return own
 
     cdef void cumulate(
         self, const Feature* feature, Cell* sums, Sums total,

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 
 from boostcore.data.bands import Band
-from boostcore.data.binning import BinnedTable
+from boostcore.data.binned import BinnedTable
 
 class Layout:
     n_features: int

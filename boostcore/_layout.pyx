@@ -46,9 +46,11 @@ cdef int add_feature(
     column, edges = self.table.columns[index], self.table.bins.edges[index]
     feature.index, feature.n_bins = index, self.table.bins.counts[index]
     feature.categorical, feature.edges = edges is None, <const double*>address_of(edges)
-    feature.implied, feature.n_cuts = source >= band.n_summed, n_cuts
+    feature.implied = source >= band.n_summed or self.table.peers.size > 1
+    feature.n_cuts = n_cuts
     feature.source, feature.offset = band.start + source, self.n_histogram_cells
     feature.column.codes, feature.column.code_size = address_of(column.codes), column.codes.itemsize
+    feature.column.stride = max(column.codes.strides[0], column.codes.itemsize)
     feature.column.rows = <const int32_t*>address_of(column.rows)
     feature.column.n_stored, feature.column.common = len(column.codes), column.common
     self.n_histogram_cells += n_cuts or padded(feature.n_bins + 1)

@@ -90,12 +90,15 @@ def sum_leaves(HistogramGrower grower, const float[::1] weights, double largest_
     with nogil:
         grower.team.run(sum_shard, &job, grower.rows.n_shards)
 
+    for worker in range(1, grower.team.size):
+        for leaf in range(n_leaves):
+            for part in range(N_SUMS):
+                sums[0, leaf, part] += sums[worker, leaf, part]
+    grower.team.all_reduce(job.sums, n_leaves * N_SUMS, 0)
     totals = np.zeros((N_PARTS, n_leaves))
     cdef double[:, ::1] view = totals
     for leaf in range(n_leaves):
         for part in range(N_SUMS):
-            for worker in range(1, grower.team.size):
-                sums[0, leaf, part] += sums[worker, leaf, part]
             view[part % N_PARTS, leaf] += sums[0, leaf, part] / job.units[part]
     return totals
 

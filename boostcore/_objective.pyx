@@ -3,8 +3,8 @@
 from libc.math cimport frexp, ldexp
 from libc.stdint cimport int64_t, uint8_t
 
+from boostcore._limbs cimport Total, add_block, share_of_largest
 from boostcore._loss cimport BLOCK, HELD_OUT, IN_BAG, OUT_OF_BAG, Block, LossKernel
-from boostcore._simd cimport double_bits
 from boostcore._team cimport Team
 
 import numpy as np
@@ -12,15 +12,8 @@ import numpy as np
 cdef enum:
     N_TOTALS = 5
     ROWS_PER_TASK = 8 * BLOCK
-    # A loss is summed as two integers of this many bits, of which BLOCK fit a word.
-    LIMB_BITS = 50
     # No row's loss counts for more than 2**LOSS_BITS, in the kernel's own units.
     LOSS_BITS = 20
-
-
-cdef struct Total:
-    # The high and the low limb, each cut in two so that any number of blocks fit.
-    int64_t quarters[4]
 
 
 cdef struct Job:
@@ -30,32 +23,6 @@ cdef struct Job:
     const uint8_t* next_roles
     double largest_loss
     Total* totals  # N_TOTALS + 1 per worker, to keep the workers' cache lines apart
-
-
-cdef inline void add_losses(
-    const double* losses, const uint8_t* roles, uint8_t first_role, uint8_t last_role,
-    Py_ssize_t count, double largest, Total* total,
-) noexcept nogil:
-    """Add in fixed point, so that the total does not depend on how the rows are shared out."""
-    # Adding 1.5 * 2**52 steps rounds to whole steps, and leaves their number in the low bits.
-    cdef double high_offset = ldexp(1.5, 52 - LIMB_BITS) * largest
-    cdef double low_offset = ldexp(high_offset, -LIMB_BITS)
-    cdef double loss, rounded
-    cdef int64_t high = 0, low = 0
-    cdef Py_ssize_t i
-    for i in range(count):
-        loss = losses[i]
-        loss = loss if loss < largest else largest
-        loss = loss if loss > -largest else -largest
-        if roles != NULL:
-            loss = loss if <uint8_t>(roles[i] - first_role) <= last_role - first_role else 0
-        rounded = loss + high_offset
-        high += double_bits(rounded) - double_bits(high_offset)
-        low += double_bits(loss - (rounded - high_offset) + low_offset) - double_bits(low_offset)
-    total.quarters[0] += high >> 32
-    total.quarters[1] += high & 0xFFFFFFFFLL
-    total.quarters[2] += low >> 32
-    total.quarters[3] += low & 0xFFFFFFFFLL
 
 
 cdef inline void apply_weights(Block block, const float* weights) noexcept nogil:
@@ -75,11 +42,11 @@ cdef inline void add_bags(
     cdef const uint8_t* roles = job.next_roles + start
     cdef double largest = job.largest_loss
     cdef Py_ssize_t i
-    add_losses(block.losses, block.roles, OUT_OF_BAG, OUT_OF_BAG, block.count, largest, totals)
-    add_losses(block.losses, roles, OUT_OF_BAG, OUT_OF_BAG, block.count, largest, totals + 1)
+    add_block(block.losses, block.roles, OUT_OF_BAG, OUT_OF_BAG, block.count, largest, totals)
+    add_block(block.losses, roles, OUT_OF_BAG, OUT_OF_BAG, block.count, largest, totals + 1)
     for i in range(block.count):
         block.losses[i] = 1 if job.weights == NULL else job.weights[start + i]
-    add_losses(block.losses, roles, OUT_OF_BAG, OUT_OF_BAG, block.count, largest, totals + 2)
+    add_block(block.losses, roles, OUT_OF_BAG, OUT_OF_BAG, block.count, largest, totals + 2)
 
 
 cdef int evaluate_rows(void* context, Py_ssize_t index, int worker) except -1 nogil:
@@ -101,10 +68,10 @@ cdef int evaluate_rows(void* context, Py_ssize_t index, int worker) except -1 no
         if job.weights != NULL:
             apply_weights(block, job.weights + start)
         if block.roles == NULL:
-            add_losses(losses, NULL, 0, 0, block.count, largest, totals)
+            add_block(losses, NULL, 0, 0, block.count, largest, totals)
             continue
-        add_losses(losses, block.roles, IN_BAG, OUT_OF_BAG, block.count, largest, totals)
-        add_losses(losses, block.roles, HELD_OUT, HELD_OUT, block.count, largest, totals + 1)
+        add_block(losses, block.roles, IN_BAG, OUT_OF_BAG, block.count, largest, totals)
+        add_block(losses, block.roles, HELD_OUT, HELD_OUT, block.count, largest, totals + 1)
         if job.next_roles != NULL:
             add_bags(job, block, start, totals + 2)
     return 0
@@ -136,12 +103,12 @@ def evaluate(
     job.largest_loss = ldexp(1, exponent + LOSS_BITS)
     with nogil:
         team.run(evaluate_rows, &job, (n_rows - 1) // ROWS_PER_TASK + 1)
-    losses = []
-    for which in range(1 if roles is None else 2 if next_roles is None else N_TOTALS):
-        for worker in range(1, team.size):
+    for worker in range(1, team.size):
+        for which in range(N_TOTALS):
             for quarter in range(4):
                 totals[0, which, quarter] += totals[worker, which, quarter]
-        high = (int(totals[0, which, 0]) << 32) + int(totals[0, which, 1])
-        low = (int(totals[0, which, 2]) << 32) + int(totals[0, which, 3])
-        losses.append(ldexp((high << int(LIMB_BITS)) + low, -2 * LIMB_BITS) * job.largest_loss)
-    return losses
+    team.all_reduce(&totals[0, 0, 0], 4 * N_TOTALS, 0)
+    return [
+        share_of_largest(&job.totals[which]) * job.largest_loss
+        for which in range(1 if roles is None else 2 if next_roles is None else N_TOTALS)
+    ]

@@ -22,6 +22,10 @@ cdef struct Rule:
 cdef Py_ssize_t partition(
     const Rule* rule, Entry* entries, Py_ssize_t count, Entry row_mask, Entry* spare
 ) noexcept nogil
+cdef Py_ssize_t partition_strided(
+    const Rule* rule, Py_ssize_t stride, Entry* entries, Py_ssize_t count, Entry row_mask,
+    Entry* spare,
+) noexcept nogil
 cdef Py_ssize_t partition_gathered(
     const Rule* rule, Py_ssize_t step, Entry* entries, Py_ssize_t count, Entry* spare
 ) noexcept nogil

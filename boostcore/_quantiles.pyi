@@ -2,7 +2,6 @@ import numpy as np
 
 from boostcore._splitter import HistogramGrower
 
-def quantile(values: np.ndarray, weights: np.ndarray | None, level: float) -> float: ...
 def leaf_quantiles(
     grower: HistogramGrower,
     targets: np.ndarray,

@@ -15,17 +15,28 @@ def derive_key(uint64_t key, uint64_t position):
     return _random.derive_key(key, position)
 
 
-def hash_rows(uint64_t key, Py_ssize_t n_rows):
-    """Return 32 random bits for each row. No two rows get the same."""
+def hash_rows(uint64_t key, Py_ssize_t n_rows, uint32_t first_row=0):
+    """Return 32 random bits for each row from `first_row` on. No two rows get the same."""
     hashes = np.empty(n_rows, dtype=np.uint32)
     cdef uint32_t[::1] view = hashes
     cdef uint32_t row, mixed = _random.derive_key(key, 0)
     for row in range(<uint32_t>n_rows):
-        view[row] = _random.hash_row(mixed, row)
+        view[row] = _random.hash_row(mixed, first_row + row)
     return hashes
 
 
-def draw_rows(uint8_t[::1] roles, double share, uint64_t key):
+def hash_prints(uint64_t key, const uint64_t[::1] prints):
+    """Return 32 random bits for each row, which are the same for rows with the same print."""
+    hashes = np.empty(prints.shape[0], dtype=np.uint32)
+    cdef uint32_t[::1] view = hashes
+    cdef uint64_t mixed = _random.derive_key(key, 0)
+    cdef Py_ssize_t row
+    for row in range(prints.shape[0]):
+        view[row] = _random.derive_key(mixed, prints[row]) >> 32
+    return hashes
+
+
+def draw_rows(uint8_t[::1] roles, uint32_t first_row, double share, uint64_t key):
     """Put each training row in the bag with chance `share`, and else out of it."""
     cdef uint32_t bound = <uint32_t>min(share * 4294967296.0, 4294967295.0)
     cdef uint32_t mixed = _random.derive_key(key, 0)
@@ -34,7 +45,7 @@ def draw_rows(uint8_t[::1] roles, double share, uint64_t key):
     cdef uint8_t left_out
     with nogil:
         for row in range(n_rows):
-            left_out = _random.hash_row(mixed, <uint32_t>row) >= bound
+            left_out = _random.hash_row(mixed, first_row + <uint32_t>row) >= bound
             flags[row] = flags[row] if flags[row] > OUT_OF_BAG else left_out
 
 
@@ -50,7 +61,7 @@ cdef struct GradientDraw:
     uint8_t* roles
     Py_ssize_t n_outputs, n_rows
     float least_chance, slope
-    uint32_t key
+    uint32_t key, first_row
 
 
 cdef void draw_block(GradientDraw job, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
@@ -67,7 +78,7 @@ cdef void draw_block(GradientDraw job, Py_ssize_t first, Py_ssize_t count) noexc
     for i in range(count):
         chance = job.least_chance + job.slope * sizes[i]
         chance = chance if chance < one else one
-        draw = <int>(_random.hash_row(job.key, <uint32_t>(first + i)) >> 8)
+        draw = <int>(_random.hash_row(job.key, job.first_row + <uint32_t>(first + i)) >> 8)
         factors[i] = one / chance
         roles[i] = roles[i] if roles[i] > OUT_OF_BAG else draw >= chance * <float>(1 << 24)
     for k in range(job.n_outputs):
@@ -88,8 +99,8 @@ cdef int draw_task(void* context, Py_ssize_t index, int worker) except -1 nogil:
 
 def draw_by_gradient(
     float[:, ::1] gradients, float[:, ::1] hessians, const float[::1] weights,
-    float[::1] drawn_weights, uint8_t[::1] roles, float least_chance, float slope, uint64_t key,
-    Team team,
+    float[::1] drawn_weights, uint8_t[::1] roles, uint32_t first_row, float least_chance,
+    float slope, uint64_t key, Team team,
 ):
     """Put each training row in the bag with a chance that grows with the size of its gradients.
 
@@ -98,7 +109,7 @@ def draw_by_gradient(
     cdef GradientDraw job = GradientDraw(
         &gradients[0, 0], &hessians[0, 0], NULL,
         &drawn_weights[0], &roles[0], gradients.shape[0], gradients.shape[1], least_chance, slope,
-        _random.derive_key(key, 0),
+        _random.derive_key(key, 0), first_row,
     )
     job.weights = NULL if weights is None else <float*>&weights[0]
     with nogil:

@@ -30,6 +30,7 @@ cdef struct StoredColumn:
     # `n_stored` ascending `rows`, and `common` everywhere else.
     const void* codes
     int code_size
+    Py_ssize_t stride  # in bytes; more than `code_size` only for bytes that lie in a panel
     const int32_t* rows
     Py_ssize_t n_stored
     uint32_t common

@@ -8,7 +8,7 @@ cimport cython
 from libc.string cimport memcpy, memmove
 
 from boostcore._cells cimport ROW_MASK
-from boostcore._partition cimport code_at, partition
+from boostcore._partition cimport code_at, partition, partition_strided
 
 cdef enum:
     # Histogram passes look this far past a node's last entry, for rows to prefetch.
@@ -126,13 +126,17 @@ cdef class Shards:
         cdef Span span
         cdef int32_t kind, n_first, first = 0
         if column.rows == NULL:
-            rule.codes = <const char*>column.codes + shard.first_row * column.code_size
+            rule.codes = <const char*>column.codes + shard.first_row * column.stride
             rule.code_size = column.code_size
         else:
             first = sends_right(&rule, column.common)
         for kind in range(N_KINDS):
             span, n_first = span_of(shard, parent, kind)[0], 0
-            if span.count and column.rows == NULL:
+            if span.count and column.stride > column.code_size:
+                n_first = partition_strided(
+                    &rule, column.stride, shard.entries + span.start, span.count, ROW_MASK, spare
+                )
+            elif span.count and column.rows == NULL:
                 n_first = partition(&rule, shard.entries + span.start, span.count, ROW_MASK, spare)
             elif span.count:
                 n_first = span.count - pull_out(column, &rule, shard, span, spare)

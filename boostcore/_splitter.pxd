@@ -2,6 +2,7 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 
 from boostcore._categories cimport Levels
 from boostcore._cells cimport Cell, Cumulative, Sums
+from boostcore._exchange cimport Exchange
 from boostcore._features cimport FeatureChoice
 from boostcore._gradients cimport Gradients
 from boostcore._histogram cimport Histogram, Histograms
@@ -39,6 +40,7 @@ cdef struct Step:
     const StoredColumn* column
     Rule rule
     bint summed_by_shard
+    bint exchanged  # the peers' sums have been added up, and only need searching
 
 
 cdef class HistogramGrower(Grower):
@@ -47,6 +49,7 @@ cdef class HistogramGrower(Grower):
     cdef Shards rows
     cdef Gradients gradients
     cdef Histograms histograms
+    cdef Exchange exchange  # None without peers
     cdef FeatureChoice choice
     cdef const int8_t[::1] directions
     cdef double l1, l2, min_hessian, caution
@@ -60,6 +63,7 @@ cdef class HistogramGrower(Grower):
     cdef Step step
 
     cdef int _take_step(self) except -1 nogil
+    cdef int _start_searches(self, int64_t sum_squares) except -1 nogil
     cdef int _sum_node(self, int32_t node, bint searched) except -1 nogil
     cdef void _conclude(self, int side) noexcept nogil
     cdef void _drop_histogram(self, int32_t node) noexcept nogil
@@ -73,6 +77,7 @@ cdef class HistogramGrower(Grower):
     cdef void _describe_children(self, int32_t parent, Sums left) noexcept nogil
     cdef void _visit_shard(self, Py_ssize_t index, int worker) noexcept nogil
     cdef void _visit_bands(self, Py_ssize_t index, int worker) noexcept nogil
+    cdef void _finish_band(self, const Band* band, Cell* sums, int worker) noexcept nogil
     cdef void _finish_features(self, const Band* band, Cell* sums, int worker) noexcept nogil
     cdef void _search_lists(self, const Band* band, int side, int worker) noexcept nogil
     cdef void _search_feature(

@@ -10,8 +10,6 @@ class HistogramGrower(Grower):
     def __init__(
         self,
         layout: Layout,
-        n_rows: int,
-        n_training_rows: int,
         settings: TreeSettings,
         natural_limit: float,
         weighted: bool,

@@ -3,6 +3,7 @@
 Each division takes two parallel jobs. The first goes shard by shard and sends rows to the
 children. The second goes band by band, finishes both children's histograms and searches them.
 The smaller child's rows are summed in the first job if they are many, and else in the second.
+With peers the second job runs twice: to finish the sums and, after their exchange, to search.
 """
 
 cimport cython
@@ -38,13 +39,17 @@ cdef class HistogramGrower(Grower):
     """Grows one tree after another on the same table. See `TreeSettings` for `settings`."""
 
     def __init__(
-        self, Layout layout, Py_ssize_t n_rows, Py_ssize_t n_training_rows, settings,
-        double natural_limit, bint weighted, FeatureChoice choice, Team team,
+        self, Layout layout, settings, double natural_limit, bint weighted, FeatureChoice choice,
+        Team team,
     ):
         super().__init__(settings.limits)
         self.layout, self.choice, self.team = layout, choice, team
-        self.rows = Shards(n_rows, team.size)
-        self.gradients = Gradients(self.rows, n_training_rows, natural_limit, team)
+        table = layout.table
+        self.rows = Shards(table.n_rows, team.size)
+        self.gradients = Gradients(
+            self.rows, table.first_row, table.n_all_training_rows, natural_limit, team
+        )
+        self.exchange = Exchange(layout, team) if team.has_peers else None
         self.histograms = Histograms(layout, self.gradients, team.size)
         self.l1, self.l2, self.min_hessian = settings.l1, settings.l2, settings.min_hessian
         self.directions, self.weighted = settings.directions, weighted
@@ -149,6 +154,7 @@ cdef class HistogramGrower(Grower):
         cdef Step* step = &self.step
         cdef int64_t sum_squares = 0, n_summed = self.nodes[step.nodes[0]].count
         cdef Py_ssize_t index, side, n_bands = self.layout.n_bands
+        cdef Py_ssize_t n_tasks = (n_bands - 1) // self.bands_per_task + 1
         step.summed_by_shard = n_bands < 8 * self.team.size and n_summed >= self.team.size * (
             ROWS_TO_SUM_BY_SHARD if n_bands >= self.team.size else ROWS_TO_DIVIDE_TOGETHER
         )
@@ -161,24 +167,34 @@ cdef class HistogramGrower(Grower):
             for index in range(self.team.size):
                 sum_squares += self.workers[index].sum_squares
                 self.workers[index].sum_squares = 0
+        step.exchanged = False
+        if step.histograms[0] != NULL and self.exchange is not None:
+            self.team.run(visit_bands, <void*>self, n_tasks)
+            self.exchange.add_up(step.histograms[0].plane != 0, &sum_squares)
+            step.exchanged = True
+        self._start_searches(sum_squares)
+        if step.histograms[0] != NULL:
+            self.team.run(visit_bands, <void*>self, n_tasks)
+        for side in range(2 if step.parent >= 0 else 1):
+            self._conclude(side)
+        return 0
+
+    cdef int _start_searches(self, int64_t sum_squares) except -1 nogil:
+        cdef const Step* step = &self.step
+        cdef Py_ssize_t worker, side
         self.states[step.nodes[0]].sum_squares = sum_squares
         if step.parent >= 0:
             sum_squares = self.states[step.parent].sum_squares - sum_squares
             self.states[step.nodes[1]].sum_squares = sum_squares
-
         for side in range(2):
             if step.searched[side]:
                 self.states[step.nodes[side]].best = no_candidate(
                     &self.states[step.nodes[side]].search
                 )
-                for index in range(self.team.size):
-                    self.workers[index].best[side] = self.states[step.nodes[side]].best
+                for worker in range(self.team.size):
+                    self.workers[worker].best[side] = self.states[step.nodes[side]].best
                 if self.choice.restricts:
                     self.choice.choose(self.nodes, step.nodes[side], self.allowed[side])
-        if step.histograms[0] != NULL:
-            self.team.run(visit_bands, <void*>self, (n_bands - 1) // self.bands_per_task + 1)
-        for side in range(2 if step.parent >= 0 else 1):
-            self._conclude(side)
         return 0
 
     cdef void _conclude(self, int side) noexcept nogil:
@@ -297,28 +313,37 @@ cdef class HistogramGrower(Grower):
     cdef void _visit_bands(self, Py_ssize_t index, int worker) noexcept nogil:
         cdef const Step* step = &self.step
         cdef bint wide = step.histograms[0].plane != 0
-        cdef int32_t band, side, first = index * self.bands_per_task
+        cdef int32_t band, first = index * self.bands_per_task
         cdef int32_t end = min(first + self.bands_per_task, self.layout.n_bands)
         cdef const Band* bands = self.layout.bands
+        cdef bint is_summed = step.summed_by_shard or step.exchanged or first == end
+        cdef Cell* sums = self.histograms.sums_of(worker, wide)
         cdef Py_ssize_t shard
-        cdef Cell* sums
-        for shard in range(0 if step.summed_by_shard or first == end else self.rows.n_shards):
+        for shard in range(0 if is_summed else self.rows.n_shards):
             self.histograms.add_rows(
                 &self.rows.shards[shard], step.nodes[0], wide, first, end, worker
             )
         for band in range(first, end):
-            sums = self.histograms.collect(band, wide, worker, step.summed_by_shard)
-            if bands[band].row_starts == NULL:
-                self._finish_features(&bands[band], sums, worker)
-            else:
-                self.histograms.keep_cuts(
-                    &bands[band], sums, step.histograms[0],
-                    step.histograms[1] if step.searched[1] else NULL,
-                )
-                for side in range(2):
-                    if step.searched[side]:
-                        self._search_lists(&bands[band], side, worker)
+            if not step.exchanged:
+                self.histograms.collect(band, wide, worker, step.summed_by_shard)
+            if self.exchange is not None:
+                self.exchange.copy(&bands[band], sums, wide, not step.exchanged)
+            if self.exchange is None or step.exchanged:
+                self._finish_band(&bands[band], sums, worker)
             self.histograms.clear(band, wide, worker)
+
+    cdef void _finish_band(self, const Band* band, Cell* sums, int worker) noexcept nogil:
+        cdef const Step* step = &self.step
+        cdef int side
+        if band.row_starts == NULL:
+            self._finish_features(band, sums, worker)
+            return
+        self.histograms.keep_cuts(
+            band, sums, step.histograms[0], step.histograms[1] if step.searched[1] else NULL
+        )
+        for side in range(2):
+            if step.searched[side]:
+                self._search_lists(band, side, worker)
 
     cdef void _finish_features(self, const Band* band, Cell* sums, int worker) noexcept nogil:
         """Complete both histograms for one feature after another, searching each while in cache."""

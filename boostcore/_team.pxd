@@ -13,6 +13,8 @@ cdef struct Counter:
 
 cdef class Team:
     cdef readonly int size
+    cdef readonly object peers
+    cdef bint has_peers
     cdef Team whole
     cdef bint watches_signals
     cdef double next_signal_check
@@ -26,6 +28,7 @@ cdef class Team:
     cdef Counter* queues
 
     cdef int run(self, Task task, void* context, Py_ssize_t n_tasks) except -1 nogil
+    cdef int all_reduce(self, int64_t* words, Py_ssize_t count, Py_ssize_t n_maxima) except -1 nogil
     cdef int check_interrupt(self) except -1 nogil
     cdef void _work(self, int worker) noexcept nogil
     cdef void _serve(self, int worker) noexcept nogil

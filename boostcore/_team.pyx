@@ -7,13 +7,17 @@ has begun. A thread that the system has put aside therefore holds nobody up.
 
 cimport cython
 cimport openmp
+from cpython.buffer cimport PyBUF_WRITE
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.memoryview cimport PyMemoryView_FromMemory
 from cython.parallel cimport parallel, threadid
 from posix.unistd cimport usleep
 
 from boostcore._simd cimport cpu_relax
 
 import os
+
+from boostcore.peers import ALONE
 
 
 cdef extern from "<sched.h>" nogil:
@@ -81,10 +85,13 @@ cdef int check_team(void* team, Py_ssize_t index, int worker) except -1 nogil:
 
 @cython.final
 cdef class Team:
-    """`Team()` is the calling thread alone; `run_with_team` makes larger ones."""
+    """`Team()` is the calling thread alone; `run_with_team` makes larger ones.
 
-    def __cinit__(self, int size=1):
-        self.size = size
+    `peers` are the processes that share the fit, each with a team of its own.
+    """
+
+    def __cinit__(self, int size=1, peers=ALONE):
+        self.size, self.peers, self.has_peers = size, peers, peers.size > 1
         self.watches_signals = True
         if size > 1:
             self.arena = Arena()
@@ -94,7 +101,7 @@ cdef class Team:
 
     def member(self, int worker):
         """Return a team of one, for use inside the tasks that `worker` runs."""
-        cdef Team member = Team()
+        cdef Team member = Team(1, self.peers)
         member.whole = self
         member.watches_signals = self.watches_signals and worker == 0
         return member
@@ -137,6 +144,18 @@ cdef class Team:
                 raise error
         return 0
 
+    cdef int all_reduce(
+        self, int64_t* words, Py_ssize_t count, Py_ssize_t n_maxima
+    ) except -1 nogil:
+        """Do what `Peers.all_reduce` does. With peers, this is never called from a task."""
+        if self.has_peers:
+            with gil:
+                self.peers.all_reduce(
+                    PyMemoryView_FromMemory(<char*>words, count * sizeof(int64_t), PyBUF_WRITE),
+                    n_maxima,
+                )
+        return 0
+
     cdef int check_interrupt(self) except -1 nogil:
         """Raise after Ctrl-C. Long tasks call this now and then, on their `member` team."""
         if self.whole is not None and atomic_load(&self.whole.failed, ACQUIRE):
@@ -146,6 +165,7 @@ cdef class Team:
             self.next_signal_check = openmp.omp_get_wtime() + SIGNAL_CHECK_SECONDS
             with gil:
                 PyErr_CheckSignals()
+                self.peers.check()
         return 0
 
     cdef void _work(self, int worker) noexcept nogil:
@@ -190,9 +210,9 @@ cdef class Team:
         atomic_store(&self.failed, True, RELEASE)
 
 
-def run_with_team(int n_threads, function):
+def run_with_team(int n_threads, function, peers=ALONE):
     """Return `function(team)`, called on this thread while the others stand by for its tasks."""
-    cdef Team team = Team(n_threads)
+    cdef Team team = Team(n_threads, peers)
     if n_threads == 1:
         return function(team)
     results = []

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from boostcore.data.binning import Selection, bin_table
+from boostcore.data.binning import bin_table
+from boostcore.data.selection import Selection
 from boostcore.data.table import Table
 
 

@@ -14,8 +14,9 @@ from sklearn.model_selection import train_test_split
 
 from boostcore import GradientBoostingClassifier as Classifier
 from boostcore import GradientBoostingRegressor as Regressor
-from boostcore._quantiles import quantile
+from boostcore._selection import quantile
 from boostcore._team import Team
+from boostcore.peers import ALONE
 from boostcore.training.losses.classes import Exponential
 from boostcore.training.losses.regression import AbsoluteError, Huber, Quantile, Tweedie
 from boostcore.training.rows import RowState
@@ -45,7 +46,7 @@ def half_deviance(y, scores, power):
 
 
 def derivatives(loss, y, scores):
-    rows = RowState.allocate(y[None], None, None, 1)
+    rows = RowState.allocate(y[None], None, None, 1, ALONE)
     loss = loss.following(replace(rows, scores=scores[None]))
     loss.evaluate(Team())
     return rows.gradients[0] * loss.unit, rows.hessians[0]
@@ -59,11 +60,16 @@ def test_derivatives_match_finite_differences(name):
         y = (y > 1).astype(float)
     delta, targets = np.quantile(abs(y - scores), 0.7, method="inverted_cdf"), y[None]
     loss, value = {
-        "absolute": lambda: (AbsoluteError(targets), lambda s: abs(y - s)),
-        "quantile": lambda: (Quantile(targets, 0.2), lambda s: pinball(y, s, 0.2)),
-        "huber": lambda: (Huber(targets, 0.7), lambda s: huber(delta, y - s)),
-        "exponential": lambda: (Exponential(targets, None), lambda s: np.exp((1 - 2 * y) * s)),
-    }.get(name, lambda: (Tweedie(targets, None, name), lambda s: half_deviance(y, s, name)))()
+        "absolute": lambda: (AbsoluteError(targets, ALONE), lambda s: abs(y - s)),
+        "quantile": lambda: (Quantile(targets, 0.2, ALONE), lambda s: pinball(y, s, 0.2)),
+        "huber": lambda: (Huber(targets, 0.7, ALONE), lambda s: huber(delta, y - s)),
+        "exponential": lambda: (
+            Exponential(targets, None, ALONE),
+            lambda s: np.exp((1 - 2 * y) * s),
+        ),
+    }.get(
+        name, lambda: (Tweedie(targets, None, name, ALONE), lambda s: half_deviance(y, s, name))
+    )()
     gradients, hessians = derivatives(loss, y, scores)
     step = 1e-4
     low, middle, high = value(scores - step), value(scores), value(scores + step)
@@ -80,9 +86,11 @@ def test_selection_matches_sorting(size, level):
     counts = rng.integers(1, 5, size)
     for values in (rng.standard_cauchy(size), rng.integers(-2, 3, size) * 1e300, np.zeros(size)):
         expected = np.quantile(values, level, method="averaged_inverted_cdf")
-        assert quantile(values, None, level) == pytest.approx(expected, rel=1e-14)
+        assert quantile(values, None, level, ALONE) == pytest.approx(expected, rel=1e-14)
         expected = np.quantile(values.repeat(counts), level, method="averaged_inverted_cdf")
-        assert quantile(values, counts.astype("f4"), level) == pytest.approx(expected, rel=1e-14)
+        assert quantile(values, counts.astype("f4"), level, ALONE) == pytest.approx(
+            expected, rel=1e-14
+        )
 
 
 @pytest.mark.parametrize("weighted", [False, True])

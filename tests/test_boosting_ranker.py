@@ -11,6 +11,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 
 from boostcore import GradientBoostingRanker as Ranker
 from boostcore._team import Team
+from boostcore.peers import ALONE
 from boostcore.training.losses.ranking import Ndcg
 
 QUICK = {"n_estimators": 20, "learning_rate": 0.2, "max_leaf_nodes": 8, "random_state": 0}
@@ -49,7 +50,7 @@ def test_gradients_are_those_of_the_weighted_pairs():
     qid = rng.permutation(np.repeat(range(4), [9, 17, 40, 600]))
     y, scores = rng.integers(4, size=len(qid)).astype(float), rng.normal(size=len(qid))
     found = np.empty((2, len(y)), np.float32)
-    Ndcg(y, qid, None, 5).kernel(Team()).evaluate(scores, None, None, *found)
+    Ndcg(y, qid, None, 5, ALONE).kernel(Team()).evaluate(scores, None, None, *found)
     for rows in (qid == query for query in range(4)):
         assert_allclose(found[:, rows], naive_lambdas(y[rows], scores[rows], 5), 1e-3, 1e-6)
 

@@ -11,12 +11,14 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from boostcore import GradientBoostingClassifier, GradientBoostingRegressor, export_text
 from boostcore._loss import HELD_OUT
+from boostcore._sampling import hash_rows
 from boostcore._team import Team
 from boostcore.data.table import Table
 from boostcore.model import statistics as stored
+from boostcore.peers import ALONE
 from boostcore.plots import plot_tree
 from boostcore.training.copies import find_copies
-from boostcore.training.holding_out import hold_out
+from boostcore.training.holding_out import Strata, hold_out
 from boostcore.training.statistics import PRIOR_ROWS, StatisticsPlan
 
 
@@ -95,12 +97,17 @@ def test_copied_rows_do_not_fool_the_hold_out():
 
 def test_rows_that_are_alike_by_chance_are_no_copies():
     X = np.random.default_rng(0).integers(30, size=(3000, 2)).astype(float)
-    assert find_copies(binned(X, np.array([-1, -1]), Team()), X[None, :, 0]) is None
+    assert (
+        find_copies(binned(X, np.array([-1, -1]), Team()), np.ones(2, bool), X[None, :, 0]) is None
+    )
 
 
 def test_folds_hold_out_different_rows_of_every_class():
     strata = np.arange(1000) % 10 // 8
-    folds = np.array([hold_out(1000, 0.15, strata, 7, fold) for fold in range(5)])
+    hashes = hash_rows(7, 1000)
+    folds = np.array(
+        [hold_out(hashes, Strata(strata, 1000, ALONE), 0.15, fold) for fold in range(5)]
+    )
     assert folds.sum(axis=0).max() == 1
     assert_array_equal([np.bincount(strata[fold]) for fold in folds], [[120, 30]] * 5)
 
@@ -134,7 +141,7 @@ def test_statistics_match_a_group_by_of_the_training_rows():
     X, y = rng.integers(-1, 35, size=(3000, 2)), rng.normal(size=3000)
     table, weights = binned(X, np.array([35, 35]), Team()), rng.uniform(1, 2, 3000)
     trains = rng.random(3000) < 0.8
-    plan = StatisticsPlan.choose(table, y[None], None, 0)
+    plan = StatisticsPlan.choose(table, y[None], hash_rows(1, len(y)))
     statistics, _ = plan.compute(table, weights, ~trains * np.uint8(HELD_OUT), Team())
     found = np.column_stack(statistics.extend(Table(*X.shape, X)).values[2:])
 
@@ -152,7 +159,9 @@ def test_a_level_of_noise_does_not_see_its_own_target():
     rng = np.random.default_rng(0)
     X, y = rng.integers(2000, size=(4000, 1)), rng.normal(size=4000)
     table = binned(X, np.array([2000]), Team())
-    _, derived = StatisticsPlan.choose(table, y[None], None, 0).compute(table, None, None, Team())
+    _, derived = StatisticsPlan.choose(table, y[None], hash_rows(1, len(y))).compute(
+        table, None, None, Team()
+    )
     assert abs(np.corrcoef(derived.dense_codes(0), y)[0, 1]) < 0.06
 
 

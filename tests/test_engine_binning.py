@@ -7,7 +7,8 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from boostcore._team import Team, run_with_team
-from boostcore.data.binning import Selection, bin_table
+from boostcore.data.binning import bin_table
+from boostcore.data.selection import Selection
 from boostcore.data.table import Table
 
 

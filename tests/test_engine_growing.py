@@ -84,7 +84,7 @@ def grow(case, X, n_levels, gradients, hessians, passive):
         settings = TreeSettings(case.limits, directions, n_features, n_features, **case.settings)
         choice = FeatureChoice(usable.view(np.uint8), n_features, n_features, None, 0)
         layout = Layout(table, arrange_bands(table, usable, team))
-        grower = HistogramGrower(layout, len(X), len(X), settings, 0.0, False, choice, team)
+        grower = HistogramGrower(layout, settings, 0.0, False, choice, team)
         excluded = passive.view(np.uint8) if passive.any() else None
         # The first tree leaves behind whatever a grower fails to clear.
         for own in (gradients[::-1].copy(), gradients):

@@ -72,8 +72,8 @@ def test_extreme_scores_give_finite_gradients(loss):
 def test_rows_are_drawn_independently_and_held_out_ones_never():
     held_out = np.arange(100_000) % 10 == 0
     first, second = (2 * held_out.astype(np.uint8) for _ in range(2))
-    draw_rows(first, 0.3, 1)
-    draw_rows(second, 0.3, 2)
+    draw_rows(first, 0, 0.3, 1)
+    draw_rows(second, 0, 0.3, 2)
     assert_array_equal(first == 2, held_out)
     first, second = first[~held_out] == 0, second[~held_out] == 0
     shares = first.mean(), (first & second).mean(), (first[1:] & first[:-1]).mean()

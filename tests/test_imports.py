@@ -8,7 +8,7 @@ from processes import run_python
 
 PACKAGE = Path(__file__).parents[1] / "boostcore"
 # Each layer may import itself and those before it.
-LAYERS = ["core", "isa", "threads", "data", "model", "training", "estimators", "the rest"]
+LAYERS = ["peers", "core", "isa", "threads", "data", "model", "training", "estimators", "the rest"]
 FORBIDDEN = ("sklearn.tree", "sklearn.ensemble")
 CYTHON_IMPORT = re.compile(r"^ *(?:from [\w.]+ )?c?import (?:\([^)]*\)|.*)", re.MULTILINE)
 

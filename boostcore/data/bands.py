@@ -6,13 +6,14 @@ combinations that occur; their sums are unfolded afterwards. None of this change
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csc_array
 
 from boostcore._binning import interleave, join_codes
 from boostcore._team import Team
-from boostcore.data.binning import BinnedTable
+from boostcore.data.binned import BinnedTable
 
 _LANE_CELLS = 256
 # The cells of this many lanes fill a 32 KiB L1 cache.
@@ -46,8 +47,14 @@ class _Lane:
     n_unfolded: int = 0
 
 
-def arrange_bands(table: BinnedTable, usable: np.ndarray, team: Team) -> list[Band]:
-    """Lay out the usable features, in about as many bands as keep the team busy."""
+def arrange_bands(
+    table: BinnedTable, usable: np.ndarray, team: Team, lean: bool = False
+) -> list[Band]:
+    """Lay out the usable features, in about as many bands as keep the team busy.
+
+    If `lean`, the table's columns become views of the bands. That halves the memory for bins, and
+    makes dividing the rows slower.
+    """
     in_bytes, sparse, bands = [], [], []
     for feature in np.flatnonzero(usable).tolist():
         column, n_cells = table.columns[feature], table.bins.counts[feature] + 1
@@ -57,9 +64,10 @@ def arrange_bands(table: BinnedTable, usable: np.ndarray, team: Team) -> list[Ba
             in_bytes.append(feature)
         else:
             bands.append(Band(column.codes, {feature: 0}, n_cells, n_cells))
-    lanes = _share_lanes(table, in_bytes)
-    listed = [_list_band(table, features) for features in _deal(sparse, team.size)]
-    return [*_panel_bands(table, lanes, team), *bands, *listed]
+    highest = [table.columns[feature].codes.max(initial=0) for feature in sparse]
+    highest = _deal(list(table.peers.greatest(np.array(highest, np.uint32))), team.size)
+    listed = map(partial(_list_band, table), _deal(sparse, team.size), highest)
+    return [*_panel_bands(table, _share_lanes(table, in_bytes), team, lean), *bands, *listed]
 
 
 def _deal(items: list, n_hands: int) -> list[list]:
@@ -95,7 +103,7 @@ def _join(table: BinnedTable, lane: _Lane, feature: int) -> _Lane | None:
     return _Lane(codes, features, bins, int(n_unfolded))
 
 
-def _panel_bands(table: BinnedTable, lanes: list[_Lane], team: Team) -> Iterator[Band]:
+def _panel_bands(table: BinnedTable, lanes: list[_Lane], team: Team, lean: bool) -> Iterator[Band]:
     """Yield bands in pairs, each pair side by side in one row-major panel."""
     n_bands = -(-len(lanes) // _MOST_LANES_PER_BAND)
     if table.n_rows < _ROWS_TO_SHARE_BY_ROW * team.size:
@@ -105,6 +113,10 @@ def _panel_bands(table: BinnedTable, lanes: list[_Lane], team: Team) -> Iterator
         members = [lane for hand in pair for lane in hand]
         panel = _aligned_panel(table.n_rows, len(members))
         interleave([lane.codes for lane in members], panel, team)
+        for lane, codes in zip(members if lean else (), panel.T, strict=False):
+            lane.codes, feature = codes, lane.features[0]
+            if len(lane.features) == 1:
+                table.columns[feature] = table.columns[feature]._replace(codes=codes)
         for hand, start in zip(pair, (0, len(pair[0])), strict=False):
             yield _lane_band(table, hand, panel[:, start : start + len(hand)])
 
@@ -135,8 +147,8 @@ def _lane_band(table: BinnedTable, lanes: list[_Lane], codes: np.ndarray) -> Ban
     return band
 
 
-def _list_band(table: BinnedTable, features: list[int]) -> Band:
-    """Turn sparse columns into a list of cells for each row.
+def _list_band(table: BinnedTable, features: list[int], highest: list[int]) -> Band:
+    """Turn sparse columns, with these `highest` stored bins, into a list of cells for each row.
 
     A cell stands for a cut between two bins, and sums the side without the common bin. So each
     row is added to the cut next to its bin, and unfolding passes it on towards the common bin.
@@ -146,7 +158,7 @@ def _list_band(table: BinnedTable, features: list[int]) -> Band:
     column_starts = np.cumsum([0, *lengths])
     commons = np.array([column.common for column in columns], np.uint32)
     cells = np.concatenate([column.codes for column in columns], dtype=np.uint32)
-    n_cuts = np.maximum(np.maximum.reduceat(cells, column_starts[:-1]), commons)
+    n_cuts = np.maximum(highest, commons)
     starts = np.concatenate([[0], n_cuts.cumsum(dtype=np.int64)])
     cells -= cells > np.repeat(commons, lengths)
     cells += np.repeat(starts[:-1].astype(np.uint32), lengths)

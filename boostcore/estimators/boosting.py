@@ -27,7 +27,7 @@ def _numeric_examples(tables: list[Supervision]) -> list[Examples]:
     for one in tables:
         name = f"y{one.given.suffix}"
         targets = read_targets(one.given.y, one.table.n_rows, several=True, name=name)
-        parts.append(Examples.of(one.table, targets, one.weights))
+        parts.append(one.examples(targets, one.weights))
         if (n_columns := len(parts[-1].targets)) != len(parts[0].targets):
             raise ValueError(f"{name} has {n_columns} columns, but y has {len(parts[0].targets)}.")
     return parts
@@ -88,17 +88,19 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
             return self._read_indicators(tables, classes)
         if codes.ndim == 2:
             classes, codes = classes[0], codes[:, 0]
-        if self._continues():
-            classes = self.classes_
+        peers = tables[0].peers
+        if self._continues() or peers.size > 1:
+            seen = peers.join(classes)
+            classes = self.classes_ if self._continues() else read_labels(seen, len(seen))[0]
             codes = _encode(tables[0], classes)
         if len(classes) == 1:
             raise ValueError(f"y holds only one class, {classes[0]!r}; at least two are needed.")
         labels = [codes, *(_encode(one, classes) for one in tables[1:])]
         weights = [one.weights for one in tables]
         if self.class_weight is not None:
-            factors = weigh_classes(self.class_weight, classes, codes, weights[0])
+            factors = weigh_classes(self.class_weight, classes, codes, weights[0], peers)
             weights = list(map(partial(apply_class_weights, factors), labels, weights))
-        parts = list(map(Examples.of, [one.table for one in tables], labels, weights))
+        parts = list(map(Supervision.examples, tables, labels, weights))
         loss = classification_loss(self.loss, len(classes), parts[0])
         return parts, loss, {"classes_": classes, "n_classes_": len(classes)}
 

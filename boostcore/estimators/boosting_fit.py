@@ -5,7 +5,6 @@ import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
@@ -16,6 +15,7 @@ from sklearn.model_selection import check_cv
 
 from boostcore._loss import HELD_OUT, IN_BAG, UNUSED
 from boostcore._team import Team
+from boostcore.data.binning import bin_table
 from boostcore.data.groups import read_groups, renumber
 from boostcore.data.schema import Schema
 from boostcore.estimators.base import draw_seed
@@ -29,9 +29,8 @@ from boostcore.estimators.boosting_settings import (
 from boostcore.model.ensemble import Ensemble
 from boostcore.training.booster import Boosted, Start
 from boostcore.training.boosting import Observer, boost
-from boostcore.training.copies import find_copies
 from boostcore.training.dataset import Dataset, Examples
-from boostcore.training.holding_out import hold_out, hold_out_rows
+from boostcore.training.holding_out import HoldOuts
 from boostcore.training.losses.base import Loss
 from boostcore.training.progress import Progress
 from boostcore.training.settings import BoostingSettings
@@ -73,27 +72,36 @@ class BoostingFit:
     def run(self, team: Team) -> tuple[Ensemble, dict[str, Any]]:
         """Return the model and the fitted attributes."""
         estimator = self.estimator
-        least = least_rows_per_leaf(estimator, self.parts[0].rows.n_rows)
-        data = Dataset.prepare(self.parts, self.schema.n_levels, estimator.max_bins, least, team)
-        data, settings = self._settle(data)
+        least = least_rows_per_leaf(estimator, team.peers.sum(self.parts[0].rows.n_rows))
+        data, settings = self._settle(self._dataset(least, team))
         total = None if estimator.n_estimators == "auto" else settings.n_rounds
         callbacks = self._callbacks(total)
-        with Progress(type(estimator).__name__, total, estimator.verbose) as progress:
+        with self._progress(total) as progress:
             self.observers = [Bar(progress)] if callbacks is None else [Bar(progress), callbacks]
             boosted = boost(data, self.loss, settings, team, self)
         if callbacks is not None:
             callbacks.finish(boosted)
         return self._outcome(boosted)
 
+    def _dataset(self, least_rows: int, team: Team) -> Dataset:
+        rows, max_bins = [part.rows for part in self.parts], self.estimator.max_bins
+        table = bin_table(rows, self.schema.n_levels, max_bins, team, least_rows)
+        return Dataset.of(table, self.parts, least_rows, team, lean=False)
+
+    def _progress(self, n_rounds: int | None) -> Progress:
+        return Progress(type(self.estimator).__name__, n_rounds, self.estimator.verbose)
+
     def _settle(self, data: Dataset) -> tuple[Dataset, BoostingSettings]:
         """Make the automatic choices, and record them."""
-        seed, self._table = self.attributes["_seed"], data.table
-        recipe = resolve_recipe(self.estimator, data, self.loss)
+        seed = self.attributes["_seed"]
+        self._hold_outs = HoldOuts(data, self.loss, self._groups(), seed)
+        recipe = resolve_recipe(self.estimator, data, self.loss, self._hold_outs)
         if recipe.level_statistics and (self.schema.n_levels > 0).any():
             targets, classes = data.targets, self.loss.strata(data.targets)
             if classes is not None:
-                targets = class_indicators(classes, data.table.n_training_rows)
-            data = replace(data, plan=StatisticsPlan.choose(data.table, targets, self._units, seed))
+                targets = class_indicators(classes, data.table)
+            plan = StatisticsPlan.choose(data.table, targets, self._hold_outs.hashes(1))
+            data = replace(data, plan=plan)
         settings = resolve_settings(self.estimator, recipe, self.schema, data, self.loss, seed)
         self.attributes |= {
             "l2_regularization_": settings.tree.l2,
@@ -102,25 +110,17 @@ class BoostingFit:
         }
         return data, settings
 
-    @cached_property
-    def _units(self) -> np.ndarray | None:
-        """Number the training rows so that those that must stay together are equal, if any must."""
+    def _groups(self) -> np.ndarray | None:
         part, groups = self.parts[0], self.tables[0].given.groups
         if groups is None:
-            return find_copies(self._table, part.targets)
-        return renumber(part.select(read_groups(groups, part.rows.table.n_rows, "groups")))
+            return None
+        numbers = read_groups(groups, part.rows.table.n_rows, "groups", part.peers)
+        return renumber(part.select(numbers), part.peers)
 
     def hold_out(self, share: float, fold: int) -> np.ndarray:
         if self.estimator.cv is not None:
             return self._split()
-        part, units, seed = self.parts[0], self._units, self.attributes["_seed"]
-        if self.tables[0].given.groups is None:
-            held_out = hold_out_rows(part, self.loss.strata(part.targets), units, share, seed, fold)
-        else:
-            assert units is not None
-            n_groups = units.max() + 1
-            held_out = hold_out(n_groups, max(share, 1 / n_groups), None, seed, fold)[units]
-        return held_out * np.uint8(HELD_OUT)
+        return self._hold_outs.choose(share, fold) * np.uint8(HELD_OUT)
 
     def start(self, roles: np.ndarray | None) -> Start:
         estimator = self.estimator

@@ -8,6 +8,8 @@ from sklearn.utils import _safe_indexing, indexable
 
 from boostcore.data.table import Table
 from boostcore.data.targets import read_targets
+from boostcore.peers import ALONE, Peers
+from boostcore.training.dataset import Examples
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,10 @@ class Supervision:
     table: Table
     weights: np.ndarray | None
     given: Given
+    peers: Peers = ALONE
+
+    def examples(self, targets: np.ndarray, weights: np.ndarray | None) -> Examples:
+        return Examples.of(self.table, targets, weights, self.peers)
 
 
 def training_and_validation(training: Given, validation: Given) -> list[Given]:

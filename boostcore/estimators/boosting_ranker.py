@@ -75,19 +75,20 @@ class GradientBoostingRanker(BaseGradientBoosting):
         return parts, LambdaRank(ndcg), {}
 
     def _read_queries(self, tables: list[Supervision]) -> tuple[list[Examples], Ndcg]:
-        parts, queries, n_queries = [], [], 0
+        parts, queries, n_queries, peers = [], [], 0, tables[0].peers
         for one in tables:
             given, n_rows = one.given, one.table.n_rows
             relevance = read_targets(given.y, n_rows, name=f"y{given.suffix}")
             if given.groups is None:
                 raise ValueError(f"Ranking needs qid{given.suffix}, the query of each row.")
-            parts.append(Examples.of(one.table, relevance, one.weights))
+            parts.append(one.examples(relevance, one.weights))
             check_relevance(parts[-1].targets, f"y{given.suffix}")
-            own = parts[-1].select(read_groups(given.groups, n_rows, f"qid{given.suffix}"))
+            own = parts[-1].select(read_groups(given.groups, n_rows, f"qid{given.suffix}", peers))
             queries.append(own + n_queries)
-            n_queries += own.max() + 1
+            n_queries += peers.greatest(own.max()) + 1
         relevance = np.concatenate([part.targets[0] for part in parts])
-        return parts, Ndcg(relevance, np.concatenate(queries), joined_weights(parts), self.ndcg_at)
+        weights = joined_weights(parts)
+        return parts, Ndcg(relevance, np.concatenate(queries), weights, self.ndcg_at, peers)
 
     def _respond(self, scores: np.ndarray) -> np.ndarray:
         return scores[:, 0]

@@ -10,7 +10,7 @@ from boostcore.estimators.constraints import read_directions, read_interactions
 from boostcore.training import automatic
 from boostcore.training.automatic import Recipe
 from boostcore.training.dataset import Dataset
-from boostcore.training.holding_out import outsize
+from boostcore.training.holding_out import HoldOuts
 from boostcore.training.limits import GrowthLimits, count_features, count_rows
 from boostcore.training.losses.base import Loss
 from boostcore.training.settings import BoostingSettings, Stopping, TreeSettings
@@ -30,10 +30,10 @@ def least_rows_per_leaf(booster: Any, n_rows: int) -> int:
     return count_rows(booster.min_samples_leaf, n_rows)
 
 
-def resolve_recipe(booster: Any, data: Dataset, loss: Loss) -> Recipe:
+def resolve_recipe(booster: Any, data: Dataset, loss: Loss, hold_outs: HoldOuts) -> Recipe:
     """Return the user's values, with automatic ones for the rest."""
-    n_rows = data.table.n_training_rows
-    recipe = _automatic_recipe(booster, data, loss)
+    n_rows = data.n_training_rows
+    recipe = _automatic_recipe(booster, data, loss, hold_outs)
     if booster.warm_start or booster.interaction_cst is not None:
         if booster.level_statistics not in ("auto", False):
             raise ValueError(
@@ -47,9 +47,9 @@ def resolve_recipe(booster: Any, data: Dataset, loss: Loss) -> Recipe:
     return replace(recipe, **given)
 
 
-def _automatic_recipe(booster: Any, data: Dataset, loss: Loss) -> Recipe:
+def _automatic_recipe(booster: Any, data: Dataset, loss: Loss, hold_outs: HoldOuts) -> Recipe:
     if _searches(booster, data):
-        recipe = automatic.searching_recipe(_shape(data, loss))
+        recipe = automatic.searching_recipe(_shape(data, loss, hold_outs))
     elif booster.n_estimators == "auto" or booster.warm_start:
         # With a warm start more rounds are to follow, so their number so far says nothing.
         recipe = automatic.plain_recipe(automatic.ROUNDS_WITHOUT_HOLD_OUT)
@@ -61,22 +61,19 @@ def _automatic_recipe(booster: Any, data: Dataset, loss: Loss) -> Recipe:
     return replace(recipe, learning_rate=booster.learning_rate_) if booster._continues() else recipe
 
 
-def _shape(data: Dataset, loss: Loss) -> automatic.Shape:
-    n_rows = data.table.n_training_rows
-    targets, weights = data.targets[:, :n_rows], data.weights
-    outsized = outsize(
-        targets, weights if weights is None else weights[:n_rows], loss.strata(targets)
-    )
+def _shape(data: Dataset, loss: Loss, hold_outs: HoldOuts) -> automatic.Shape:
     n_features = max(int(data.usable.sum()), 1)
     has_link = loss.link != "identity"
-    return automatic.Shape(n_rows, n_features, loss.n_outputs, has_link, float(outsized.max()))
+    return automatic.Shape(
+        data.n_training_rows, n_features, loss.n_outputs, has_link, hold_outs.dominance
+    )
 
 
 def _searches(booster: Any, data: Dataset) -> bool:
     """Whether the number of rounds is to be found by early stopping."""
     return booster.n_estimators == "auto" and (
-        automatic.can_stop_early(data.table.n_training_rows)
-        or data.table.n_rows > data.table.n_training_rows
+        automatic.can_stop_early(data.n_training_rows)
+        or data.has_validation
         or booster.n_iter_no_change is not None
         or booster.cv is not None
     )
@@ -86,8 +83,7 @@ def resolve_settings(
     booster: Any, recipe: Recipe, schema: Schema, data: Dataset, loss: Loss, seed: int
 ) -> BoostingSettings:
     stopping = _stopping(booster, recipe, data, loss)
-    has_validation = data.table.n_rows > data.table.n_training_rows
-    _refuse_contradictions(booster, recipe.n_rounds, has_validation, stopping)
+    _refuse_contradictions(booster, recipe.n_rounds, data.has_validation, stopping)
     tree = _tree_settings(booster, recipe, schema, data)
     if tree.directions.any() and loss.link == "logit" and loss.n_outputs > 1:
         raise ValueError("monotonic_cst needs two classes: with more, no probability is monotone.")
@@ -114,8 +110,8 @@ def _stopping(booster: Any, recipe: Recipe, data: Dataset, loss: Loss) -> Stoppi
         patience or recipe.rounds_of_patience,
         booster.tol,
         share,
-        refit=booster.cv is not None or automatic.is_worth_a_refit(data.table.n_rows),
-        n_folds=automatic.count_folds(data.table.n_rows, loss.n_outputs, share) if is_plain else 1,
+        refit=booster.cv is not None or automatic.is_worth_a_refit(data.n_rows),
+        n_folds=automatic.count_folds(data.n_rows, loss.n_outputs, share) if is_plain else 1,
         is_thrifty=patience is None and by_loss,
         may_slow=booster.learning_rate == "auto",
     )
@@ -138,7 +134,7 @@ def _refuse_contradictions(
 
 
 def _tree_settings(booster: Any, recipe: Recipe, schema: Schema, data: Dataset) -> TreeSettings:
-    n_rows, n_derived = data.table.n_training_rows, data.plan.n_features if data.plan else 0
+    n_rows, n_derived = data.n_training_rows, data.plan.n_features if data.plan else 0
     n_usable = max(int(data.usable.sum()) + n_derived, 1)
     per_tree = count_features(booster.max_features_per_tree, n_usable)
     directions = read_directions(booster.monotonic_cst, schema)

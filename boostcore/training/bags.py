@@ -1,5 +1,7 @@
 """Drawing the rows that each round learns from."""
 
+from functools import reduce
+
 import numpy as np
 
 from boostcore._sampling import derive_key, draw_by_gradient, draw_rows
@@ -18,22 +20,29 @@ def _key(settings: BoostingSettings, number: int) -> int:
 class EvenBags:
     """Every training row has the same chance. Each bag is drawn a round ahead."""
 
-    def __init__(self, rows: RowState, settings: BoostingSettings, first_round: int) -> None:
+    def __init__(
+        self, rows: RowState, first_row: int, settings: BoostingSettings, first_round: int
+    ) -> None:
         assert rows.roles is not None and rows.next_roles is not None  # noqa: PT018
         self._roles, self._next_roles, self._settings = rows.roles, rows.next_roles, settings
-        draw_rows(self._next_roles, settings.subsample, _key(settings, first_round))
+        self._first_row = first_row
+        self._draw_next(first_round)
 
     def draw(self, number: int, team: Team) -> None:
         self._roles[:] = self._next_roles
-        draw_rows(self._next_roles, self._settings.subsample, _key(self._settings, number + 1))
+        self._draw_next(number + 1)
+
+    def _draw_next(self, number: int) -> None:
+        settings = self._settings
+        draw_rows(self._next_roles, self._first_row, settings.subsample, _key(settings, number))
 
 
 class GradientBags:
     """A row's chance grows with its gradient, and its entry in `weights` makes up for that."""
 
-    def __init__(self, rows: RowState, settings: BoostingSettings) -> None:
+    def __init__(self, rows: RowState, first_row: int, settings: BoostingSettings) -> None:
         self._rows, self._settings, self._sample = rows, settings, rows.spaced()
-        self._least_chance = _EVEN_PART * settings.subsample
+        self._first_row, self._least_chance = first_row, _EVEN_PART * settings.subsample
         self.weights = np.empty(rows.scores.shape[1], np.float32)
         self.largest_weight = 2 * rows.largest_weight / self._least_chance
 
@@ -46,6 +55,7 @@ class GradientBags:
             rows.weights,
             self.weights,
             rows.roles,
+            self._first_row,
             self._least_chance if slope else self._settings.subsample,
             slope,
             _key(self._settings, number),
@@ -54,10 +64,11 @@ class GradientBags:
 
     def _slope(self) -> float:
         """The chance per unit of gradient at which, capped at 1, chances average `subsample`."""
-        sizes = np.sort(abs(self._rows.gradients.take(self._sample, axis=1)).sum(axis=0))
-        sizes = sizes[sizes > 1e-30]
+        sizes = reduce(np.add, abs(self._rows.gradients.take(self._sample, axis=1)))
+        sample = np.sort(self._rows.peers.join(sizes))
+        sizes = sample[sample > 1e-30]
         room = 1 - self._least_chance
-        to_share = (self._settings.subsample - self._least_chance) * len(self._sample)
+        to_share = (self._settings.subsample - self._least_chance) * len(sample)
         if not len(sizes):
             return 0.0
         # The total is the least over how many of the largest rows are counted at the cap.

@@ -11,6 +11,7 @@ from boostcore.model.ensemble import Tree
 from boostcore.model.statistics import LevelStatistics
 from boostcore.training.bags import EvenBags, GradientBags
 from boostcore.training.dataset import Dataset
+from boostcore.training.journal import Journal
 from boostcore.training.losses.base import Loss
 from boostcore.training.rows import RowState
 from boostcore.training.settings import BoostingSettings
@@ -26,12 +27,14 @@ class Start:
 
     `scores` has a column for each row, or is None for zeros. With `adds_constant`, the constant
     that minimises the loss is added. `judge` rates all rows' scores, higher being better.
+    A `journal` lets the fit be resumed.
     """
 
     scores: np.ndarray | None = None
     adds_constant: bool = True
     first_round: int = 0
     judge: Callable[[np.ndarray], float] | None = None
+    journal: Journal | None = None
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ class Booster:
         self.ratings: list[float] = []
         self._sizes: dict[int, int | None] = {}
         self._out_of_bag: list[tuple[float, float]] = []
-        rows = RowState.allocate(data.targets, data.weights, roles, loss.n_outputs)
+        rows = RowState.allocate(data.targets, data.weights, roles, loss.n_outputs, team.peers)
         if start.scores is not None:
             rows.scores[:] = start.scores
         self.base = np.zeros(loss.n_outputs)
@@ -90,11 +93,11 @@ class Booster:
             roles = np.zeros(data.table.n_rows, np.uint8) if roles is None else roles.copy()
             if settings.sample_by_gradient:
                 rows = replace(rows, roles=roles)
-                self._bags = GradientBags(rows, settings)
+                self._bags = GradientBags(rows, data.table.first_row, settings)
                 weighing = self._bags.weights, self._bags.largest_weight
             else:
                 rows = replace(rows, roles=roles, next_roles=roles.copy())
-                self._bags = EvenBags(rows, settings, start.first_round)
+                self._bags = EvenBags(rows, data.table.first_row, settings, start.first_round)
         self.loss = loss.following(rows)
         self._maker = TreeMaker(data, self.loss, settings, *weighing, team)
         self._totals = self.loss.evaluate(team)
@@ -107,24 +110,33 @@ class Booster:
 
     def add_round(self) -> None:
         """Grow one tree per output."""
-        number, n_outputs = self.start.first_round + len(self.training_losses), self.loss.n_outputs
+        number, journal = self.start.first_round + len(self.training_losses), self.start.journal
         if self._bags is not None:
             self._bags.draw(number, self.team)
+        if journal is not None and journal.earlier:
+            trees = list(map(self._maker.replay, journal.earlier.popleft()))
+        else:
+            trees = self._grow_round(number)
+            if journal is not None:
+                journal.fresh.append(trees)
+        self.trees.extend(trees)
+        self._follow_losses()
+
+    def _grow_round(self, number: int) -> list[Tree]:
         key = derive_key(derive_key(self.settings.seed, number), 1)
         trees: dict[int, Tree] = {}
 
         def grow(output: int, worker: int | None) -> None:
             trees[output] = self._maker.make(number, key, output, worker)
 
-        n_apart = 0
-        if self.data.table.n_rows <= _MOST_ROWS_FOR_TREES_APART and self.team.size > 1:
-            n_apart = n_outputs - n_outputs % self.team.size
+        team, n_outputs, n_apart = self.team, self.loss.n_outputs, 0
+        if self.data.n_rows <= _MOST_ROWS_FOR_TREES_APART and team.size > team.peers.size == 1:
+            n_apart = n_outputs - n_outputs % team.size
         if n_apart:
-            self.team.each(grow, n_apart)
+            team.each(grow, n_apart)
         for output in range(n_apart, n_outputs):
             grow(output, None)
-        self.trees.extend(trees[output] for output in range(n_outputs))
-        self._follow_losses()
+        return [trees[output] for output in range(n_outputs)]
 
     def _follow_losses(self) -> None:
         rows, before = self.loss.rows, self._totals

@@ -47,12 +47,12 @@ def boost(
         return Booster(extended, roles, loss, settings, team, guide.start(roles))
 
     table, stopping = data.table, settings.stopping
-    if table.n_rows > table.n_training_rows:
+    if data.has_validation:
         roles = (np.arange(table.n_rows) >= table.n_training_rows) * np.uint8(HELD_OUT)
         return run([new_booster(roles, settings)], guide.observers)[0]
     if stopping is None:
         return run([new_booster(None, settings)], guide.observers)[0]
-    folds = _hold_outs(guide, stopping)
+    folds = _hold_outs(guide, stopping, data)
     if not folds:
         plain = replace(settings, n_rounds=automatic.ROUNDS_WITHOUT_HOLD_OUT, stopping=None)
         return run([new_booster(None, plain)], guide.observers)[0]
@@ -63,7 +63,9 @@ def boost(
         return trial
     shift = np.array([booster.loss.held_out_shift() for booster in boosters]).mean(axis=0)
     del boosters
-    stretch = automatic.stretch_for_all_rows(np.count_nonzero(folds[0]) / table.n_rows)
+    stretch = automatic.stretch_for_all_rows(
+        team.peers.sum(np.count_nonzero(folds[0])) / data.n_rows
+    )
     slowing = automatic.slowing_for_refit(len(trial.trees)) if stopping.may_slow else 1
     stretch *= slowing
     settings = replace(
@@ -78,12 +80,12 @@ def boost(
     return replace(refitted, base=refitted.base + shift, held_out_losses=trial.held_out_losses)
 
 
-def _hold_outs(guide: Guide, stopping: Stopping) -> list[np.ndarray]:
+def _hold_outs(guide: Guide, stopping: Stopping, data: Dataset) -> list[np.ndarray]:
     folds = [guide.hold_out(stopping.held_out_share, fold) for fold in range(stopping.n_folds)]
-    usable = [roles for roles in folds if (roles == HELD_OUT).any()]
+    usable = [roles for roles in folds if data.table.peers.greatest(HELD_OUT in roles)]
     if not (usable or stopping.refit):
         raise ValueError(
-            f"validation_fraction={stopping.held_out_share} holds out none of the {len(folds[0])} "
+            f"validation_fraction={stopping.held_out_share} holds out none of the {data.n_rows} "
             "rows, so n_iter_no_change has nothing to go by. Raise it, or pass X_val and y_val."
         )
     return usable

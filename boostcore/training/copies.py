@@ -2,46 +2,56 @@
 
 import numpy as np
 
-from boostcore.data.binning import BinnedTable
+from boostcore._sampling import hash_prints
+from boostcore.data.binned import BinnedTable
 
 _LEAST_SHARE_OF_COPIES = 0.02
 _LEAST_AGREEMENT = 0.9
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_MULTIPLIER = 0x9E3779B97F4A7C15
+# Rows are sampled by their prints, so a row comes with all its copies.
+_SAMPLE_ROWS = 200_000
 
 
-def find_copies(table: BinnedTable, targets: np.ndarray) -> np.ndarray | None:
-    """Number the distinct training rows in order of appearance, if many are copied; else None.
+def find_copies(table: BinnedTable, usable: np.ndarray, targets: np.ndarray) -> np.ndarray | None:
+    """Return a print of each training row, equal for equal rows, if many are copied; else None.
 
     Rows count as copies if they share their targets and are alike far more often than the
     columns' frequencies explain. New rows will repeat the likenesses that chance does explain.
     """
-    n_rows = table.n_training_rows
-    prints = np.zeros(table.n_rows, np.uint64)
-    for feature, column in enumerate(table.columns):
+    prints, features = _prints(table, usable), np.flatnonzero(usable).tolist()
+    share = min(_SAMPLE_ROWS / table.n_all_training_rows, 1)
+    sampled = np.flatnonzero(hash_prints(0, prints) <= int(share * (2**32 - 1)))
+    sample, targets = table.peers.join(prints[sampled]), table.peers.join(targets[:, sampled])
+    n_copies = np.count_nonzero(np.diff(np.sort(sample)) == 0)
+    if n_copies <= _LEAST_SHARE_OF_COPIES * len(sample):
+        return None
+    _, firsts, inverse = np.unique(sample, return_index=True, return_inverse=True)
+    n_differing = np.count_nonzero((targets != targets[:, firsts[inverse]]).any(axis=0))
+    if n_differing > (1 - _LEAST_AGREEMENT) * n_copies:
+        return None
+    return None if 10 * share * _chance_pairs(table, features) > n_copies else prints
+
+
+def _prints(table: BinnedTable, usable: np.ndarray) -> np.ndarray:
+    prints, of_commons = np.zeros(table.n_rows, np.uint64), 0
+    for place, feature in enumerate(np.flatnonzero(usable).tolist()):
+        column, factor = table.columns[feature], pow(_MULTIPLIER, place + 1, 2**64)
         rows = slice(None) if column.rows is None else column.rows
-        # Only a column's uncommon rows change, which is all that a sparse one stores.
-        change = (column.codes.astype(np.uint64) - np.uint64(column.common)) * _MULTIPLIER
-        prints[rows] += change * np.uint64(pow(int(_MULTIPLIER), 2 * feature + 1, 2**64))
-    if (
-        n_rows - np.count_nonzero(np.diff(np.sort(prints[:n_rows])))
-        < _LEAST_SHARE_OF_COPIES * n_rows
-    ):
-        return None
-    _, firsts, inverse = np.unique(prints[:n_rows], return_index=True, return_inverse=True)
-    originals, n_copies = firsts[inverse], n_rows - len(firsts)
-    n_differing = np.count_nonzero((targets[:, :n_rows] != targets[:, originals]).any(axis=0))
-    if n_differing > (1 - _LEAST_AGREEMENT) * n_copies or 10 * _chance_pairs(table) > n_copies:
-        return None
-    return np.unique(originals, return_inverse=True)[1]
+        # Only a column's uncommon rows differ, which is all that a sparse one stores.
+        change = column.codes.astype(np.uint64) - np.uint64(column.common)
+        prints[rows] += change * np.uint64(factor)
+        of_commons += column.common * factor
+    return prints[: table.n_training_rows] + np.uint64(of_commons % 2**64)
 
 
-def _chance_pairs(table: BinnedTable) -> float:
+def _chance_pairs(table: BinnedTable, features: list[int]) -> float:
     """How many pairs of equal training rows independent columns would make."""
-    n_rows = table.n_training_rows
+    n_rows = table.n_all_training_rows
     pairs = n_rows * n_rows / 2
-    for feature in range(len(table.columns)):
-        counts = np.bincount(table.dense_codes(feature)[:n_rows])
-        pairs *= float(((counts / n_rows) ** 2).sum())
+    for feature in features:
+        codes = table.dense_codes(feature)[: table.n_training_rows]
+        counts = table.peers.sum(np.bincount(codes, minlength=table.bins.counts[feature] + 1))
+        pairs *= int((counts**2).sum()) / n_rows**2
         if pairs < 1:
             break
     return pairs

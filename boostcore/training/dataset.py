@@ -1,40 +1,50 @@
 """The rows that a booster learns from, binned once however often they are boosted."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from boostcore._layout import Layout
 from boostcore._team import Team
-from boostcore.data.bands import arrange_bands
-from boostcore.data.binning import BinnedTable, Selection, bin_table
+from boostcore.data.bands import Band, arrange_bands
+from boostcore.data.binned import BinnedTable
+from boostcore.data.selection import Selection
 from boostcore.data.table import Table
 from boostcore.model.statistics import LevelStatistics
+from boostcore.peers import Peers
 from boostcore.training.statistics import StatisticsPlan
 from boostcore.training.weights import relative_weights, weighted_rows
 
 MOST_ROWS = 2**31 - 1
 
 
+def check_row_count(n_rows: int) -> None:
+    if n_rows > MOST_ROWS:
+        raise ValueError(f"X has {n_rows:,} rows; the limit is {MOST_ROWS:,}.")
+
+
 @dataclass(frozen=True)
 class Examples:
-    """Rows of positive weight, with a row of `targets` for each target column."""
+    """This peer's rows of positive weight, with a row of `targets` for each target column."""
 
     rows: Selection
     targets: np.ndarray
     weights: np.ndarray | None
+    peers: Peers
 
     @classmethod
-    def of(cls, table: Table, targets: np.ndarray, weights: np.ndarray | None) -> Self:
+    def of(
+        cls, table: Table, targets: np.ndarray, weights: np.ndarray | None, peers: Peers
+    ) -> Self:
         """Leave out the rows of weight 0, so that they can affect nothing."""
-        if table.n_rows > MOST_ROWS:
-            raise ValueError(f"X has {table.n_rows:,} rows; the limit is {MOST_ROWS:,}.")
+        check_row_count(table.n_rows)
         rows = weighted_rows(weights)
         if rows is not None and weights is not None:
             targets, weights = targets[rows], weights[rows]
         targets = np.ascontiguousarray(np.atleast_2d(targets.T), dtype=np.float64)
-        return cls(Selection(table, rows), targets, relative_weights(weights))
+        return cls(Selection(table, rows), targets, relative_weights(weights, peers), peers)
 
     def select(self, values: np.ndarray) -> np.ndarray:
         """Keep the examples' entries of an array with one for each row of the table."""
@@ -50,10 +60,13 @@ def joined_weights(parts: list[Examples]) -> np.ndarray | None:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Training rows followed by validation rows, with targets and weights for both."""
+    """This peer's training rows and then its validation rows, with targets and weights for both.
+
+    Its own counts of rows are those of all peers.
+    """
 
     table: BinnedTable
-    layout: Layout
+    bands: list[Band]
     usable: np.ndarray
     targets: np.ndarray
     weights: np.ndarray | None
@@ -61,22 +74,37 @@ class Dataset:
     statistics: LevelStatistics | None = None
 
     @classmethod
-    def prepare(
-        cls, parts: list[Examples], n_levels: np.ndarray, max_bins: int, least_rows: int, team: Team
+    def of(
+        cls, table: BinnedTable, parts: list[Examples], least_rows: int, team: Team, lean: bool
     ) -> Self:
-        """Bin the parts. Features that cannot give a leaf `least_rows` rows are left out."""
-        table = bin_table([part.rows for part in parts], n_levels, max_bins, team, least_rows)
+        """Features that cannot give a leaf `least_rows` rows are left out."""
         usable = table.usable_features(least_rows)
-        layout = Layout(table, arrange_bands(table, usable, team))
+        bands = arrange_bands(table, usable, team, lean)
         targets = parts[0].targets if len(parts) == 1 else np.hstack([p.targets for p in parts])
-        return cls(table, layout, usable, targets, joined_weights(parts))
+        return cls(table, bands, usable, targets, joined_weights(parts))
+
+    @property
+    def n_rows(self) -> int:
+        return self.table.n_all_rows
+
+    @property
+    def n_training_rows(self) -> int:
+        return self.table.n_all_training_rows
+
+    @property
+    def has_validation(self) -> bool:
+        return self.n_rows > self.n_training_rows
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.table, self.bands)
 
     def with_statistics(self, roles: np.ndarray | None, team: Team) -> Self:
         """Add any features of `plan`, as the training rows among `roles` give them."""
         if self.plan is None:
             return self
         statistics, derived = self.plan.compute(self.table, self.weights, roles, team)
-        table = self.table.beside(derived)
-        usable = np.concatenate([self.usable, derived.usable_features()])
-        layout = Layout(table, arrange_bands(table, usable, team))
-        return replace(self, table=table, layout=layout, usable=usable, statistics=statistics)
+        table, added = self.table.beside(derived), derived.usable_features()
+        bands = self.bands + arrange_bands(table, np.append(self.usable & False, added), team)
+        usable = np.append(self.usable, added)
+        return replace(self, table=table, bands=bands, usable=usable, statistics=statistics)

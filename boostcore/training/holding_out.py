@@ -1,73 +1,125 @@
 """Which rows early stopping holds out."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from boostcore._sampling import hash_rows
-from boostcore.training.dataset import Examples
+from boostcore._sampling import hash_prints, hash_rows
+from boostcore._selection import quantile, values_at_ranks
+from boostcore.peers import ALONE, Peers
+from boostcore.training.copies import find_copies
+from boostcore.training.dataset import Dataset
+from boostcore.training.losses.base import Loss
 
 # A row this many times beyond the 90th percentile would decide the held-out loss by itself.
 _OUTLYING = 30
 
 
-def hold_out(
-    n_rows: int, share: float, strata: np.ndarray | None, key: int, fold: int = 0
-) -> np.ndarray:
-    """Return a mask of `share` of each stratum's rows, leaving at least one of each to train on."""
-    hashes = hash_rows(key, n_rows)
-    held_out = np.zeros(n_rows, dtype=bool)
-    for rows in _members(strata):
-        own = hashes[rows]
-        first = round(fold * share * len(own))
-        end = min(round((fold + 1) * share * len(own)), len(own), first + len(own) - 1)
-        if first < end:
-            low, high = np.partition(own, (first, end - 1))[[first, end - 1]]
-            held_out[rows] = (low <= own) & (own <= high)
-    return held_out
+class Strata:
+    """Groups of the peers' rows, numbered by `codes`. With None, all rows are one group."""
+
+    def __init__(self, codes: np.ndarray | None, n_rows: int, peers: Peers) -> None:
+        self.codes, self.peers = codes, peers
+        self._order: np.ndarray | slice = slice(None)
+        counts = np.array([n_rows])
+        if codes is not None:
+            highest = peers.greatest(codes.max())
+            self.codes = codes.astype(np.min_scalar_type(highest))
+            self._order = np.argsort(self.codes, kind="stable").astype(np.int32)
+            counts = np.bincount(codes, minlength=highest + 1)
+        self._starts, self.sizes = np.append(0, counts.cumsum()), peers.sum(counts)
+
+    def count(self, mask: np.ndarray) -> np.ndarray:
+        """Count the marked rows of each group."""
+        if self.codes is None:
+            return self.peers.sum(np.array([np.count_nonzero(mask)]))
+        return self.peers.sum(np.bincount(self.codes[mask], minlength=len(self.sizes)))
+
+    def at_ranks(self, values: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+        """Return for each row the value that has its group's rank within the group."""
+        ordered = values[self._order].astype(np.float64, copy=False)
+        ranks = np.minimum(ranks, self.sizes - 1).astype(np.int64)
+        found = values_at_ranks(ordered, self._starts, ranks, self.peers)
+        return found if self.codes is None else found[self.codes]
 
 
-def hold_out_rows(
-    examples: Examples,
-    strata: np.ndarray | None,
-    units: np.ndarray | None,
-    share: float,
-    key: int,
-    fold: int,
-) -> np.ndarray:
-    """Hold out rows, or whole `units` of copies, but none that dwarfs the others."""
-    if units is None:
-        held_out = hold_out(examples.rows.n_rows, share, strata, key, fold)
-    else:
-        firsts = np.unique(units, return_index=True)[1]
-        own_strata = None if strata is None else strata[firsts]
-        held_out = hold_out(len(firsts), share, own_strata, key, fold)[units]
-    return held_out & (outsize(examples.targets, examples.weights, strata) == 1)
+@dataclass
+class HoldOuts:
+    """Divides the training rows of `data`, keeping each of any `groups`, or of copies, together."""
+
+    data: Dataset
+    loss: Loss
+    groups: np.ndarray | None
+    seed: int
+
+    def choose(self, share: float, fold: int) -> np.ndarray:
+        """Hold out whole groups, or else rows, but none that dwarfs the others."""
+        if self.groups is None:
+            return hold_out(self.hashes(0), self._strata, share, fold) & self._outsize[0]
+        n_groups = self.data.table.peers.greatest(self.groups.max()) + 1
+        hashes, strata = hash_rows(self.seed, n_groups), Strata(None, n_groups, ALONE)
+        return hold_out(hashes, strata, max(share, 1 / n_groups), fold)[self.groups]
+
+    def hashes(self, purpose: int) -> np.ndarray:
+        """Return random bits for each row, which are the same for rows that stay together."""
+        table, key = self.data.table, self.seed + purpose
+        if self._prints is None:
+            return hash_rows(key, table.n_training_rows, table.first_row)
+        return hash_prints(key, self._prints)
+
+    @property
+    def dominance(self) -> float:
+        """How many times some rows' weights or targets outsize the others', or 1."""
+        return self._outsize[1]
+
+    @cached_property
+    def _prints(self) -> np.ndarray | None:
+        if self.groups is None:
+            return find_copies(self.data.table, self.data.usable, self.data.targets)
+        return self.groups.astype(np.uint64)
+
+    @cached_property
+    def _strata(self) -> Strata:
+        table = self.data.table
+        codes = self.loss.strata(self.data.targets[:, : table.n_training_rows])
+        return Strata(codes, table.n_training_rows, table.peers)
+
+    @cached_property
+    def _outsize(self) -> tuple[np.ndarray, float]:
+        """A mask of the ordinary rows, and the greatest factor among the others."""
+        table, weights = self.data.table, self.data.weights
+        rows = slice(table.n_training_rows)
+        weights = weights if weights is None else weights[rows]
+        factors = outsize(self.data.targets[:, rows], weights, self._strata)
+        return factors == 1, float(table.peers.greatest(factors.max()))
 
 
-def outsize(
-    targets: np.ndarray, weights: np.ndarray | None, strata: np.ndarray | None
-) -> np.ndarray:
+def hold_out(hashes: np.ndarray, strata: Strata, share: float, fold: int) -> np.ndarray:
+    """Return a mask of `share` of each stratum's rows, leaving at least one of each to train on.
+
+    Rows with the same hash stay together.
+    """
+    first, end = (
+        strata.at_ranks(hashes, np.rint(bound * share * strata.sizes)) for bound in (fold, fold + 1)
+    )
+    return (first <= hashes) & (hashes < end)
+
+
+def outsize(targets: np.ndarray, weights: np.ndarray | None, strata: Strata) -> np.ndarray:
     """Return how many times each row's weight or target is beyond the usual range, or 1.
 
     A weight is compared with those of its stratum. Targets that are strata have no size.
     """
-    factors = np.ones(targets.shape[1])
-    if weights is not None:
-        for rows in _members(strata):
-            factors[rows] = _excess(weights[rows].astype(np.float64))
-    for target in targets if strata is None else ():
-        np.maximum(factors, _excess(abs(target - np.median(target))), out=factors)
+    factors = np.ones(targets.shape[1]) if weights is None else _excess(weights, strata)
+    for target in targets if strata.codes is None else ():
+        distances = abs(target - quantile(target, None, 0.5, strata.peers))
+        np.maximum(factors, _excess(distances, strata), out=factors)
     return factors
 
 
-def _members(strata: np.ndarray | None) -> Sequence[np.ndarray | slice]:
-    if strata is None:
-        return [slice(None)]
-    order = np.argsort(strata.astype(np.min_scalar_type(strata.max())), kind="stable")
-    return np.split(order, np.cumsum(np.bincount(strata))[:-1])
-
-
-def _excess(sizes: np.ndarray) -> np.ndarray:
-    usual = float(np.quantile(sizes[sizes > 0], 0.9, method="lower")) if sizes.any() else 1.0
+def _excess(sizes: np.ndarray, strata: Strata) -> np.ndarray:
+    n_zeros = strata.count(sizes == 0)
+    usual = strata.at_ranks(sizes, n_zeros + np.floor(0.9 * (strata.sizes - n_zeros - 1)))
+    usual[usual == 0] = 1
     return np.clip(sizes / _OUTLYING, usual, usual * 1e30) / usual

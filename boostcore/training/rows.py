@@ -6,6 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from boostcore._loss import HELD_OUT
+from boostcore._sums import total
+from boostcore.peers import Peers
 
 # A statistic that only steers the fit is taken from evenly spaced rows, at least this many.
 _LEAST_SPACED_ROWS = 16_384
@@ -23,11 +25,11 @@ class Totals(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class RowState:
-    """Arrays with a column for each row of the table, which rounds update in place.
+    """Arrays with a column for each of this peer's rows, which rounds update in place.
 
     `roles` is None if every row is always in the bag. `next_roles` is None unless the next
     round's bag is drawn ahead, to compare its left-out rows' loss before and after that round.
-    The totals count the weights of the training rows and of the held-out rows.
+    The totals count the weights of all peers' training rows and held-out rows.
     """
 
     targets: np.ndarray
@@ -40,6 +42,7 @@ class RowState:
     next_roles: np.ndarray | None
     training_weight: float
     held_out_weight: float
+    peers: Peers
 
     @classmethod
     def allocate(
@@ -48,15 +51,18 @@ class RowState:
         weights: np.ndarray | None,
         roles: np.ndarray | None,
         n_outputs: int,
+        peers: Peers,
     ) -> Self:
         """Return a state with scores of 0."""
         n_rows = targets.shape[1]
         if roles is None:
-            totals = [n_rows if weights is None else weights.sum(dtype=np.float64), 0]
+            totals = [peers.sum(n_rows) if weights is None else total(weights, peers), 0]
         else:
             masks = roles < HELD_OUT, roles == HELD_OUT
             totals = [
-                np.count_nonzero(mask) if weights is None else weights[mask].sum(dtype=np.float64)
+                peers.sum(np.count_nonzero(mask))
+                if weights is None
+                else total(weights[mask], peers)
                 for mask in masks
             ]
         return cls(
@@ -65,11 +71,12 @@ class RowState:
             np.empty((n_outputs, n_rows), np.float32),
             np.empty((n_outputs, n_rows), np.float32),
             weights,
-            1.0 if weights is None else float(weights.max()),
+            1.0 if weights is None else float(peers.greatest(weights.max())),
             roles,
             None,
             float(totals[0]),
             float(totals[1]),
+            peers,
         )
 
     def training(self) -> np.ndarray | slice:
@@ -77,11 +84,11 @@ class RowState:
         return slice(None) if self.roles is None else self.roles < HELD_OUT
 
     def weights_of(self, rows: np.ndarray | slice) -> np.ndarray | None:
-        """Return some rows' weights, or None if all are 1."""
+        """Return some rows' weights, or None if they are 1 for every peer."""
         if self.weights is None:
             return None
         weights = np.ascontiguousarray(self.weights[rows])
-        return weights if (weights != 1).any() else None
+        return weights if self.peers.greatest((weights != 1).any()) else None
 
     def of_output(self, output: int) -> Self:
         """Return a view of one output, with its own target column or else the only one."""
@@ -100,4 +107,6 @@ class RowState:
             rows = np.arange(self.targets.shape[1])
         else:
             rows = np.flatnonzero(self.roles == HELD_OUT if held_out else self.roles < HELD_OUT)
-        return rows[:: max(len(rows) // _LEAST_SPACED_ROWS - 1, 0) | 1].copy()
+        n_before, n_all = self.peers.place(len(rows))
+        step = max(n_all // _LEAST_SPACED_ROWS - 1, 0) | 1
+        return rows[-n_before % step :: step].copy()

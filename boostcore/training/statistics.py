@@ -7,11 +7,14 @@ from typing import Self
 import numpy as np
 
 from boostcore._loss import HELD_OUT
-from boostcore._sampling import hash_rows
 from boostcore._team import Team
-from boostcore.data.binning import BinnedTable, Selection, bin_table
+from boostcore.data.binned import BinnedTable
+from boostcore.data.binning import bin_table
+from boostcore.data.selection import Selection
 from boostcore.data.table import Table
 from boostcore.model.statistics import LevelStatistics
+from boostcore.peers import Peers
+from boostcore.training.sums import mean, on_grid
 
 _N_FOLDS = 5
 # A level's mean is shrunk as if this many average rows were added to it.
@@ -44,17 +47,14 @@ class StatisticsPlan:
     folds: np.ndarray
 
     @classmethod
-    def choose(
-        cls, table: BinnedTable, targets: np.ndarray, units: np.ndarray | None, seed: int
-    ) -> Self | None:
-        """Plan for the columns with the most levels. Rows of one of `units` share a fold."""
-        n_rows, targets = table.n_training_rows, targets[:_MOST_TARGETS]
+    def choose(cls, table: BinnedTable, targets: np.ndarray, hashes: np.ndarray) -> Self | None:
+        """Plan for the columns with the most levels. A training row's hash gives its fold."""
+        targets = targets[:_MOST_TARGETS]
         groups = _choose_groups(table, _MOST_FEATURES // (len(targets) + 1))
         if not groups:
             return None
-        folds = (hash_rows(seed + 1, table.n_rows) % _N_FOLDS).astype(np.uint8)
-        if units is not None:
-            folds[:n_rows] = folds[units]
+        folds = np.zeros(table.n_rows, np.uint8)
+        folds[: table.n_training_rows] = hashes % _N_FOLDS
         return cls(groups, targets, folds)
 
     @property
@@ -70,16 +70,18 @@ class StatisticsPlan:
         """
         trains = np.ones(table.n_rows, bool) if roles is None else roles < HELD_OUT
         weights = trains.astype(np.float64) if weights is None else trains * weights.astype(float)
-        excess = self.targets - np.average(self.targets, axis=1, weights=weights)[:, None]
-        excess *= weights / np.maximum(abs(excess[:, trains]).max(axis=1), 1e-300)[:, None]
+        excess = [_weighted_excess(target, weights, trains, table.peers) for target in self.targets]
+        weights = on_grid(weights, table.peers)
         folds = np.where(trains, self.folds, _N_FOLDS)
         derived = np.empty((len(self.groups), len(excess) + 1, table.n_rows), np.float32)
         found: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
         def summarise(index: int, worker: int) -> None:
-            found[index] = _summarise(self.groups[index], excess, weights, folds, derived[index])
+            group = self.groups[index]
+            found[index] = _summarise(group, excess, weights, folds, derived[index], table.peers)
 
-        team.each(summarise, len(self.groups))
+        # Peers must take the groups in the same order.
+        (team if team.peers.size == 1 else team.member(0)).each(summarise, len(self.groups))
         keys, values = zip(*(found[index] for index in range(len(found))), strict=True)
         statistics = LevelStatistics(
             np.array([group.columns for group in self.groups], np.int32),
@@ -90,23 +92,38 @@ class StatisticsPlan:
         return statistics, _bin(derived.reshape(-1, table.n_rows).T, table.n_training_rows, team)
 
 
-def class_indicators(labels: np.ndarray, n_training_rows: int) -> np.ndarray:
+def _weighted_excess(
+    target: np.ndarray, weights: np.ndarray, trains: np.ndarray, peers: Peers
+) -> np.ndarray:
+    excess = target - mean(target, weights, peers)
+    largest = peers.greatest(abs(excess[trains]).max(initial=1e-300))
+    return on_grid(excess * (weights / largest), peers)
+
+
+def class_indicators(labels: np.ndarray, table: BinnedTable) -> np.ndarray:
     """Return 0 and 1 for the commonest classes, in an order that renaming them cannot change."""
-    classes, firsts, counts = np.unique(labels[:n_training_rows], True, return_counts=True)
-    chosen = classes[np.lexsort((firsts, -counts))][: 1 if len(classes) == 2 else _MOST_TARGETS]
+    peers, training = table.peers, labels[: table.n_training_rows]
+    counts = peers.sum(np.bincount(training, minlength=peers.greatest(training.max()) + 1))
+    firsts = np.full(len(counts), table.n_all_rows)
+    np.minimum.at(firsts, training, np.arange(len(training)) + table.first_row)
+    n_classes = np.count_nonzero(counts)
+    chosen = np.lexsort((peers.least(firsts), -counts))[:n_classes]
+    chosen = chosen[: 1 if n_classes == 2 else _MOST_TARGETS]
     return (labels == chosen[:, None]).astype(np.float64)
 
 
 def _choose_groups(table: BinnedTable, most: int) -> list[_Group]:
-    n_rows = table.n_training_rows
+    n_rows = table.n_all_training_rows
 
-    def count_keys(codes: np.ndarray) -> int:
+    def count_keys(codes: np.ndarray, n_codes: int) -> int:
         """Count the distinct training codes, or return 0 if nearly every row has its own."""
-        count = int(np.count_nonzero(np.bincount(codes[:n_rows])))
+        is_used = np.zeros(n_codes, bool)
+        is_used[codes[: table.n_training_rows]] = True
+        count = int(np.count_nonzero(table.peers.greatest(is_used)))
         return count if count * _LEAST_ROWS_PER_KEY <= n_rows else 0
 
     categorical = [column for column, edges in enumerate(table.bins.edges) if edges is None]
-    sizes = {column: count_keys(table.dense_codes(column)) for column in categorical}
+    sizes = {j: count_keys(table.dense_codes(j), table.bins.counts[j] + 1) for j in categorical}
     by_size = sorted(categorical, key=lambda column: -sizes[column])
     singles = [column for column in by_size if sizes[column] >= _LEAST_LEVELS][:most]
     pairs = sorted(
@@ -114,7 +131,7 @@ def _choose_groups(table: BinnedTable, most: int) -> list[_Group]:
         key=lambda pair: -sizes[pair[0]] * sizes[pair[1]],
     )[: min(most - len(singles), _MOST_PAIRED_ROWS // n_rows)]
     groups = (_group(table, both) for both in [*zip(singles, singles, strict=True), *pairs])
-    return [group for group in groups if count_keys(group.key_of_row)]
+    return [group for group in groups if count_keys(group.key_of_row, len(group.keys))]
 
 
 def _group(table: BinnedTable, columns: tuple[int, int]) -> _Group:
@@ -124,32 +141,38 @@ def _group(table: BinnedTable, columns: tuple[int, int]) -> _Group:
         for column in columns
     )
     if columns[0] == columns[1]:
-        return _Group(columns, np.arange(first.max() + 1) * (2**32 + 1), first.astype(np.int32))
-    keys, key_of_row = np.unique(first << 32 | second, return_inverse=True)
-    return _Group(columns, keys, key_of_row.astype(np.int32))
+        keys = np.arange(table.bins.counts[columns[0]] + 1) * (2**32 + 1)
+        return _Group(columns, keys, first.astype(np.int32))
+    own_keys, places = np.unique(first << 32 | second, return_inverse=True)
+    keys = table.peers.combine(own_keys, np.union1d)
+    return _Group(columns, keys, keys.searchsorted(own_keys).astype(np.int32)[places])
 
 
 def _summarise(
-    group: _Group, excess: np.ndarray, weights: np.ndarray, folds: np.ndarray, derived: np.ndarray
+    group: _Group,
+    excess: list[np.ndarray],
+    weights: np.ndarray,
+    folds: np.ndarray,
+    derived: np.ndarray,
+    peers: Peers,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fill a group's `derived` features; return the keys that training rows have, and values."""
     cells = group.key_of_row.astype(np.intp) * (_N_FOLDS + 1) + folds
 
     def sum_outside_each_fold(values: np.ndarray) -> np.ndarray:
-        sums = np.bincount(cells, values, len(group.keys) * (_N_FOLDS + 1)).reshape(
-            -1, _N_FOLDS + 1
-        )
+        sums = np.bincount(cells, values, len(group.keys) * (_N_FOLDS + 1))
+        sums = peers.sum(sums).reshape(-1, _N_FOLDS + 1)
         return sums.sum(axis=1, keepdims=True) - sums
 
-    divisors = np.maximum(sum_outside_each_fold(weights), 0) + PRIOR_ROWS
+    divisors = sum_outside_each_fold(weights) + PRIOR_ROWS
     means = [sum_outside_each_fold(target) / divisors for target in excess]
-    for feature, mean in zip(derived, means, strict=False):
-        feature[:] = mean.take(cells)
+    for feature, by_cell in zip(derived, means, strict=False):
+        feature[:] = by_cell.take(cells)
     trains = folds < _N_FOLDS
-    counts = np.bincount(group.key_of_row[trains], minlength=len(group.keys))
+    counts = peers.sum(np.bincount(group.key_of_row[trains], minlength=len(group.keys)))
     # A new row is not among those counted, so a training row does not count itself either.
     derived[-1] = counts.take(group.key_of_row) - trains
-    values = np.column_stack([*(mean[:, _N_FOLDS] for mean in means), counts]).astype(np.float32)
+    values = np.column_stack([*(one[:, _N_FOLDS] for one in means), counts]).astype(np.float32)
     return group.keys[counts > 0], values[counts > 0]
 
 

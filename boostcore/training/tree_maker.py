@@ -6,6 +6,7 @@ import numpy as np
 
 from boostcore._features import FeatureChoice
 from boostcore._leaves import add_to_scores, make_monotone, prune, sum_leaves
+from boostcore._replay import replay
 from boostcore._sampling import derive_key
 from boostcore._splitter import HistogramGrower
 from boostcore._team import Team
@@ -78,11 +79,18 @@ class TreeMaker:
             gains *= square_of(loss.unit)
         return Tree(splits, gains, levels, counts, weights, values[:, None], output)
 
+    def replay(self, tree: Tree) -> Tree:
+        """Add to the scores a tree that `make` gave when it was last at this point."""
+        replay(self._grower(self._losses[tree.output], None), tree, self._rows.scores[tree.output])
+        return tree
+
     def _sum_leaves(self, grower: HistogramGrower, output: int) -> np.ndarray:
         if not self._splits_by_weight:
             return sum_leaves(grower, self._weights, self._largest_weight)
         hessians = self._rows.hessians[output]
-        return sum_leaves(grower, hessians, float(hessians.max()))[[0, 2, 1]]
+        return sum_leaves(grower, hessians, float(self._team.peers.greatest(hessians.max())))[
+            [0, 2, 1]
+        ]
 
     def _newton_steps(self, gradients: np.ndarray, hessians: np.ndarray, loss: Loss) -> np.ndarray:
         tree = self._settings.tree
@@ -115,7 +123,7 @@ class TreeMaker:
         return self._growers[worker, unit]
 
     def _new_grower(self, loss: Loss, team: Team) -> HistogramGrower:
-        tree, table = self._settings.tree, self._data.table
+        tree = self._settings.tree
         limits = replace(
             tree.limits, min_gain=tree.min_decrease * self._bag_weight / square_of(loss.unit)
         )
@@ -133,8 +141,6 @@ class TreeMaker:
         )
         return HistogramGrower(
             self._data.layout,
-            table.n_rows,
-            table.n_training_rows,
             replace(tree, limits=limits, l1=tree.l1 / loss.unit, min_hessian=min_hessian),
             loss.natural_limit,
             self._weights is not None,

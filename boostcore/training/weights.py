@@ -5,16 +5,24 @@ from typing import Any
 
 import numpy as np
 
+from boostcore._selection import values_at_ranks
+from boostcore.peers import ALONE, Peers
+from boostcore.training.sums import totals_by
+
 # Heavier rows would overflow float32 gradients, and already outweigh everything else.
 _HEAVIEST = 1e25
 
 
 def weigh_classes(
-    class_weight: Any, classes: np.ndarray, codes: np.ndarray, weights: np.ndarray | None
+    class_weight: Any,
+    classes: np.ndarray,
+    codes: np.ndarray,
+    weights: np.ndarray | None,
+    peers: Peers = ALONE,
 ) -> np.ndarray:
     """Return the weight of each class under a `class_weight` parameter that is not None."""
     if not isinstance(class_weight, Mapping):
-        totals = np.bincount(codes, weights, len(classes))
+        totals = totals_by(codes, weights, len(classes), peers)
         share = totals.sum() / np.count_nonzero(totals)
         return np.divide(share, totals, out=np.zeros(len(classes)), where=totals > 0)
     labels = classes.tolist()
@@ -43,13 +51,14 @@ def weighted_rows(weights: np.ndarray | None) -> np.ndarray | None:
     return None if weights is None or weights.all() else np.flatnonzero(weights)
 
 
-def relative_weights(weights: np.ndarray | None) -> np.ndarray | None:
+def relative_weights(weights: np.ndarray | None, peers: Peers = ALONE) -> np.ndarray | None:
     """Divide positive weights by their median. Equal weights become None.
 
     Penalties and least hessians then mean the same whatever the weights' unit, and a few huge
     weights do not make the others negligible beside them.
     """
-    if weights is None or weights.min() == weights.max():
+    if weights is None or peers.least(weights.min()) == peers.greatest(weights.max()):
         return None
-    middle = np.partition(weights, (len(weights) - 1) // 2)[(len(weights) - 1) // 2]
+    rank = (peers.sum(len(weights)) - 1) // 2
+    (middle,) = values_at_ranks(weights, np.array([0, len(weights)]), np.array([rank]), peers)
     return np.minimum(weights, float(middle) * _HEAVIEST) / middle

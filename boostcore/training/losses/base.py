@@ -12,8 +12,11 @@ import numpy as np
 from boostcore._loss import LossKernel
 from boostcore._objective import evaluate
 from boostcore._splitter import HistogramGrower
+from boostcore._sums import total
 from boostcore._team import Team
+from boostcore.peers import Peers
 from boostcore.training.rows import RowState, Totals
+from boostcore.training.sums import mean
 
 _MOST_NEWTON_STEPS = 200
 _NEWTON_TOLERANCE = 1e-6
@@ -24,6 +27,8 @@ class Loss(ABC):
 
     Attributes
     ----------
+    peers : Peers
+        Those who hold the rest of the table.
     kernel : LossKernel
         Computes gradients and hessians.
     link : str
@@ -44,6 +49,7 @@ class Loss(ABC):
         Only in the result of `following`.
     """
 
+    peers: Peers
     kernel: LossKernel
     rows: RowState
     link = "identity"
@@ -66,7 +72,8 @@ class Loss(ABC):
         base = self.baseline(rows.targets[:, training], rows.weights_of(training))
         if not has_offsets:
             return base
-        return self.descend(rows, base - rows.scores[:, training].mean(axis=1), team)
+        offsets = [mean(scores[training], None, self.peers) for scores in rows.scores]
+        return self.descend(rows, base - offsets, team)
 
     def descend(self, rows: RowState, base: np.ndarray, team: Team) -> np.ndarray:
         """Improve constants by Newton steps, within a radius that shrinks when they overshoot."""
@@ -78,7 +85,7 @@ class Loss(ABC):
             loss.evaluate(team)
             gradients = moved.gradients[:, training]
             slope, size, curvature = (
-                values.sum(axis=1, dtype=np.float64)
+                np.array([total(np.ascontiguousarray(output), self.peers) for output in values])
                 for values in (gradients, abs(gradients), moved.hessians[:, training])
             )
             if (abs(slope) <= _NEWTON_TOLERANCE * size).all():
@@ -137,6 +144,7 @@ class Separate(Loss):
 
     def __init__(self, parts: Sequence[Loss]) -> None:
         self.parts, self.n_outputs, self.link = parts, len(parts), parts[0].link
+        self.peers = parts[0].peers
 
     def baseline(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         columns = np.broadcast_to(targets, (self.n_outputs, targets.shape[1]))

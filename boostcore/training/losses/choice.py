@@ -19,42 +19,44 @@ from boostcore.training.losses.regression import (
 
 
 def regression_loss(loss: Any, alpha: Any, tweedie_power: float, parts: list[Examples]) -> Loss:
-    targets, weights = parts[0].targets, parts[0].weights
+    targets, weights, peers = parts[0].targets, parts[0].weights, parts[0].peers
     if np.ndim(alpha):
         if loss != "quantile" or len(targets) > 1:
             raise ValueError('Several values of alpha need loss="quantile" and one column in y.')
-        return _combined([Quantile(targets, float(level)) for level in alpha])
+        return _combined([Quantile(targets, float(level), peers) for level in alpha])
     if callable(loss):
         return OwnLoss(loss, regression_loss("squared_error", alpha, tweedie_power, parts))
     columns = np.split(targets, len(targets))
     if power := {"poisson": 1, "gamma": 2, "tweedie": tweedie_power}.get(loss):
         for part, name in zip(parts, ("y", "y_val"), strict=False):
-            check_tweedie_domain(part.targets, power, loss, name)
-        return _combined([Tweedie(column, weights, float(power)) for column in columns])
+            check_tweedie_domain(part.targets, power, loss, name, peers)
+        return _combined([Tweedie(column, weights, float(power), peers) for column in columns])
     if loss in ("huber", "quantile"):
         with_level = Huber if loss == "huber" else Quantile
-        return _combined([with_level(column, float(alpha)) for column in columns])
+        return _combined([with_level(column, float(alpha), peers) for column in columns])
     plain = SquaredError if loss == "squared_error" else AbsoluteError
-    return _combined([plain(column) for column in columns])
+    return _combined([plain(column, peers) for column in columns])
 
 
 def classification_loss(loss: Any, n_classes: int, part: Examples) -> Loss:
     if loss != "exponential":
-        log_loss = LogLoss(part.targets, part.weights, n_classes)
+        log_loss = LogLoss(part.targets, part.weights, n_classes, part.peers)
         return OwnLoss(loss, log_loss) if callable(loss) else log_loss
     if n_classes > 2:
         raise ValueError(
             f'Only binary classification is supported by loss="exponential", but y has {n_classes} '
             "classes."
         )
-    return Exponential(part.targets, part.weights)
+    return Exponential(part.targets, part.weights, part.peers)
 
 
 def label_loss(loss: Any, part: Examples) -> Loss:
     """The loss for several labels, each a column of 0 and 1."""
     if loss == "exponential":
         raise ValueError('loss="exponential" takes one column in y. Use "log_loss".')
-    log_loss = Separate([LogLoss(column[None], part.weights, 2) for column in part.targets])
+    log_loss = Separate(
+        [LogLoss(column[None], part.weights, 2, part.peers) for column in part.targets]
+    )
     log_loss.link = "logits"
     return OwnLoss(loss, log_loss) if callable(loss) else log_loss
 

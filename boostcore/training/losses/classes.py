@@ -5,12 +5,9 @@ import math
 import numpy as np
 
 from boostcore._loss import BinaryLogLossKernel, ExponentialKernel, SoftmaxLogLossKernel
+from boostcore.peers import Peers
 from boostcore.training.losses.base import Loss
-
-
-def _class_shares(targets: np.ndarray, weights: np.ndarray | None, n_classes: int) -> np.ndarray:
-    totals = np.bincount(targets[0].astype(np.intp), weights, n_classes)
-    return totals / totals.sum()
+from boostcore.training.sums import totals_by
 
 
 class LogLoss(Loss):
@@ -21,16 +18,22 @@ class LogLoss(Loss):
     # Newton's step has no bound where a rare class has tiny hessians, and would overshoot.
     largest_step = 2.0
 
-    def __init__(self, targets: np.ndarray, weights: np.ndarray | None, n_classes: int) -> None:
-        self.n_classes = n_classes
+    def __init__(
+        self, targets: np.ndarray, weights: np.ndarray | None, n_classes: int, peers: Peers
+    ) -> None:
+        self.n_classes, self.peers = n_classes, peers
         self.n_outputs = 1 if n_classes == 2 else n_classes
         self.kernel = BinaryLogLossKernel() if n_classes == 2 else SoftmaxLogLossKernel()
         # Every row's hessian starts out as small as the class is rare.
-        shares = _class_shares(targets, weights, n_classes)
+        shares = self._class_shares(targets, weights)
         self.least_hessian *= 2 * float(shares[shares > 0].min())
 
+    def _class_shares(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        totals = totals_by(self.strata(targets), weights, self.n_classes, self.peers)
+        return totals / totals.sum()
+
     def baseline(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        shares = _class_shares(targets, weights, self.n_classes)
+        shares = self._class_shares(targets, weights)
         # NumPy's logarithm differs in its last bit between instruction sets.
         logs = np.array([math.log(max(share, math.ulp(1))) for share in shares])
         return logs[1:] - logs[0] if self.n_classes == 2 else logs
@@ -44,8 +47,8 @@ class Exponential(LogLoss):
 
     link = "half_logit"
 
-    def __init__(self, targets: np.ndarray, weights: np.ndarray | None) -> None:
-        super().__init__(targets, weights, 2)
+    def __init__(self, targets: np.ndarray, weights: np.ndarray | None, peers: Peers) -> None:
+        super().__init__(targets, weights, 2, peers)
         self.kernel = ExponentialKernel()
 
     def baseline(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:

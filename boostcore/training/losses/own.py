@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from boostcore._loss import GivenKernel
 from boostcore._team import Team
 from boostcore.training.losses.base import Loss
 from boostcore.training.rows import RowState, Totals
+from boostcore.training.sums import mean
 
 
 class OwnLoss(Loss):
@@ -22,7 +24,7 @@ class OwnLoss(Loss):
     def __init__(self, function: Callable[[np.ndarray, np.ndarray], Any], like: Loss) -> None:
         self._function, self._like, self.kernel = function, like, GivenKernel()
         self.link, self.n_outputs = like.link, like.n_outputs
-        self.largest_step = like.largest_step
+        self.largest_step, self.peers = like.largest_step, like.peers
         self._last: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
         self._is_scaled = False
 
@@ -42,12 +44,13 @@ class OwnLoss(Loss):
         # Where the loss is concave, Newton's step with the hessian's own sign would climb.
         np.abs(hessians, out=rows.hessians, casting="same_kind")
         if not self._is_scaled:
-            if not rows.hessians.any() and rows.gradients.any():
+            curvature = mean(rows.hessians.ravel(), None, self.peers)
+            if not curvature and self.peers.greatest(rows.gradients.any()):
                 raise ValueError("loss returned only zeros as hessians. Return ones instead.")
-            self.least_hessian *= float(rows.hessians.mean(dtype=np.float64)) or 1.0
+            self.least_hessian *= curvature or 1.0
             self._is_scaled = True
-        losses = given[0].sum(axis=0) if given else self._integrate(gradients)
-        exponent = math.frexp(abs(losses).max())[1]
+        losses = reduce(np.add, given[0]) if given else self._integrate(gradients)
+        exponent = math.frexp(self.peers.greatest(abs(losses).max()))[1]
         totals = self._run_kernel(np.ldexp(losses, -exponent)[None], team)
         scaled = Totals(*(math.ldexp(total, exponent) for total in totals[:-1]))
         return scaled._replace(weight_out_of_next_bag=totals.weight_out_of_next_bag)
@@ -73,7 +76,7 @@ class OwnLoss(Loss):
     def _integrate(self, gradients: np.ndarray) -> np.ndarray:
         scores = self.rows.scores.copy()
         last_scores, last_gradients, losses = self._last or (scores, gradients, 0.0)
-        rise = ((gradients + last_gradients) * (scores - last_scores)).sum(axis=0) / 2
+        rise = reduce(np.add, (gradients + last_gradients) * (scores - last_scores)) / 2
         self._last = scores, gradients, losses + rise
         return self._last[2]
 

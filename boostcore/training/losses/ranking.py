@@ -7,8 +7,11 @@ import numpy as np
 from boostcore._lambdas import Queries
 from boostcore._loss import HELD_OUT
 from boostcore._team import Team
+from boostcore.peers import Peers
 from boostcore.training.losses.base import Loss
+from boostcore.training.losses.whole_queries import WholeQueries
 from boostcore.training.rows import RowState, Totals
+from boostcore.training.sums import mean
 
 # Pairs count if one of their rows is within this many times the ranks that NDCG looks at.
 _DEPTH_PER_CUTOFF = 3
@@ -22,8 +25,16 @@ class Ndcg:
     """
 
     def __init__(
-        self, relevance: np.ndarray, queries: np.ndarray, weights: np.ndarray | None, cutoff: int
+        self,
+        relevance: np.ndarray,
+        queries: np.ndarray,
+        weights: np.ndarray | None,
+        cutoff: int,
+        peers: Peers,
     ) -> None:
+        self.peers, self.whole = peers, WholeQueries(queries, peers)
+        relevance, queries = self.whole.extend(relevance), self.whole.extend(queries)
+        self.row_weights = weights = None if weights is None else self.whole.extend(weights)
         # Equal scores rank the less relevant row first, so the table's order is no clue.
         order = np.lexsort((relevance, queries))
         sizes = np.bincount(queries)
@@ -40,13 +51,15 @@ class Ndcg:
         self._is_trivial = best == 0
         self._gains = gains / np.repeat(best + self._is_trivial, sizes)
         self.weights = np.ones(len(sizes)) if weights is None else self._sum(weights[order]) / sizes
+        # A query that several peers hold counts for the first of them.
+        self.weights[np.minimum.reduceat(order, self._starts[:-1]) < self.whole.own.start] = 0
 
     def _sum(self, values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, self._starts[:-1], dtype=np.float64)
 
     def by_query(self, roles: np.ndarray) -> np.ndarray:
         """Return each query's role."""
-        roles, starts = roles[self._order], self._starts[:-1]
+        roles, starts = self.whole.extend(roles)[self._order], self._starts[:-1]
         least = np.minimum.reduceat(roles, starts)
         if (least != np.maximum.reduceat(roles, starts)).any():
             raise ValueError("cv splits a query. Use a splitter that keeps groups whole.")
@@ -61,7 +74,7 @@ class Ndcg:
     def mean(self, ndcgs: np.ndarray, chosen: np.ndarray | slice = slice(None)) -> float:
         """Average the kernel's results over some queries."""
         ndcgs = np.minimum(ndcgs + self._is_trivial, 1)
-        return float(np.average(ndcgs[chosen], weights=self.weights[chosen]))
+        return mean(ndcgs[chosen], self.weights[chosen], self.peers)
 
 
 class LambdaRank(Loss):
@@ -72,7 +85,7 @@ class LambdaRank(Loss):
     largest_step = 2.0
 
     def __init__(self, ndcg: Ndcg) -> None:
-        self._ndcg = ndcg
+        self._ndcg, self.peers = ndcg, ndcg.peers
         self._queries: Queries | None = None
 
     def baseline(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
@@ -93,9 +106,10 @@ class LambdaRank(Loss):
     def evaluate(self, team: Team) -> Totals:
         rows, ndcg = self.rows, self._ndcg
         self._queries = self._queries or ndcg.kernel(team)
-        ndcgs = self._queries.evaluate(
-            rows.scores[0], rows.weights, self._roles, rows.gradients[0], rows.hessians[0]
-        )
+        scores = ndcg.whole.extend(rows.scores[0])
+        slopes = np.empty((2, len(scores)), np.float32)
+        ndcgs = self._queries.evaluate(scores, ndcg.row_weights, self._roles, *slopes)
+        rows.gradients[0], rows.hessians[0] = slopes[:, ndcg.whole.own]
         training = (1 - ndcg.mean(ndcgs, self._roles == 0)) * rows.training_weight
         if not rows.held_out_weight:
             return Totals(training)

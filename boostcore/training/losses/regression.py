@@ -13,11 +13,15 @@ from boostcore._loss import (
     SquaredErrorKernel,
     TweedieKernel,
 )
-from boostcore._quantiles import leaf_quantiles, quantile
+from boostcore._quantiles import leaf_quantiles
+from boostcore._selection import quantile
 from boostcore._splitter import HistogramGrower
+from boostcore._sums import total
 from boostcore._team import Team
+from boostcore.peers import ALONE, Peers
 from boostcore.training.losses.base import Loss, square_of
 from boostcore.training.rows import RowState, Totals
+from boostcore.training.sums import mean
 
 # Residuals of up to twice this many scales keep their losses within the kernel's fixed point.
 _MOST_SCALES = 256
@@ -28,8 +32,13 @@ _MOST_EXCESS = 2.0**48
 class ResidualLoss(Loss):
     """A function of target minus score. Residuals are counted in the targets' half range."""
 
-    def __init__(self, targets: np.ndarray) -> None:
-        self._rescale(float(targets.max() / 2 - targets.min() / 2) or 1.0)
+    def __init__(self, targets: np.ndarray, peers: Peers) -> None:
+        self.peers = peers
+        lowest, highest = self._extremes(targets)
+        self._rescale(highest / 2 - lowest / 2 or 1.0)
+
+    def _extremes(self, values: np.ndarray) -> tuple[float, float]:
+        return float(self.peers.least(values.min())), float(self.peers.greatest(values.max()))
 
     @abstractmethod
     def _rescale(self, scale: float) -> None:
@@ -44,9 +53,9 @@ class ResidualLoss(Loss):
 
     def following(self, rows: RowState) -> Self:
         follower = super().following(rows)
-        targets, scores = rows.targets, rows.scores
-        reach = max(targets.max() / 2 - scores.min() / 2, scores.max() / 2 - targets.min() / 2)
-        excess = float(reach) / self.scale / _MOST_SCALES
+        targets, scores = self._extremes(rows.targets), self._extremes(rows.scores)
+        reach = max(targets[1] / 2 - scores[0] / 2, scores[1] / 2 - targets[0] / 2)
+        excess = reach / self.scale / _MOST_SCALES
         if excess > 1:
             # A power of two changes no rounding, and so no tree.
             follower._rescale(math.ldexp(self.scale, math.frexp(min(excess, _MOST_EXCESS))[1]))
@@ -60,8 +69,8 @@ class SquaredError(ResidualLoss):
 
     def baseline(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         # Measured from one of the targets, a constant target comes out exactly.
-        distances = (targets - targets[:, :1]) / self.scale
-        return targets[:, 0] + np.average(distances, axis=1, weights=weights) * self.scale
+        origin = self.peers.join(targets[0, :1])[:1]
+        return origin + mean((targets[0] - origin) / self.scale, weights, self.peers) * self.scale
 
 
 class AbsoluteError(ResidualLoss):
@@ -74,7 +83,9 @@ class AbsoluteError(ResidualLoss):
         self.kernel = PinballKernel(scale, *self._slopes)
 
     def baseline(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        return np.array([quantile(np.ascontiguousarray(targets[0]), weights, self.level)])
+        return np.array(
+            [quantile(np.ascontiguousarray(targets[0]), weights, self.level, self.peers)]
+        )
 
     def leaf_steps(self, grower: HistogramGrower, weights: np.ndarray | None) -> np.ndarray:
         rows = self.rows
@@ -84,9 +95,9 @@ class AbsoluteError(ResidualLoss):
 class Quantile(AbsoluteError):
     """The pinball loss."""
 
-    def __init__(self, targets: np.ndarray, level: float) -> None:
+    def __init__(self, targets: np.ndarray, level: float, peers: Peers) -> None:
         self.level, self._slopes = level, (level, 1 - level)
-        super().__init__(targets)
+        super().__init__(targets, peers)
 
     def held_out_shift(self) -> float:
         """Trees draw a quantile towards the training rows, so it covers too few new ones.
@@ -95,18 +106,17 @@ class Quantile(AbsoluteError):
         """
         held_out = np.asarray(self.rows.roles == HELD_OUT)
         residuals = self.rows.targets[0, held_out] - self.rows.scores[0, held_out]
-        weights = self.rows.weights_of(held_out)
-        below, up_to = (
-            np.average(side, weights=weights) for side in (residuals < 0, residuals <= 0)
-        )
+        weights, peers = self.rows.weights_of(held_out), self.peers
+        sides = np.array([residuals < 0, residuals <= 0], np.float32)
+        below, up_to = (mean(side, weights, peers) for side in sides)
         miss = max(below - self.level, self.level - up_to, 0)
-        n_effective = len(residuals)
+        n_effective = peers.sum(len(residuals))
         if weights is not None:
-            n_effective = weights.sum(dtype=float) ** 2 / np.square(weights, dtype=float).sum()
+            n_effective = total(weights, peers) / mean(weights, weights, peers)
         chance = 4 * self.level * (1 - self.level) / n_effective
         if miss**2 <= chance:
             return 0.0
-        return float(1 - chance / miss**2) * quantile(residuals, weights, self.level)
+        return float(1 - chance / miss**2) * quantile(residuals, weights, self.level, peers)
 
 
 class Huber(ResidualLoss):
@@ -116,24 +126,26 @@ class Huber(ResidualLoss):
     shrinks as they are overfitted, and would make the held-out loss seem to fall with it.
     """
 
-    def __init__(self, targets: np.ndarray, level: float) -> None:
+    def __init__(self, targets: np.ndarray, level: float, peers: Peers) -> None:
         self.level = level
-        super().__init__(targets)
+        super().__init__(targets, peers)
 
     def _rescale(self, scale: float) -> None:
         self.scale, self.unit, self.loss_unit = scale, scale, square_of(scale)
 
     def baseline(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        median = quantile(np.ascontiguousarray(targets[0]), weights, 0.5)
-        delta = quantile(abs(targets[0] - median), weights, self.level)
-        return median + np.average((targets - median).clip(-delta, delta), 1, weights)
+        values, peers = np.ascontiguousarray(targets[0]), self.peers
+        median = quantile(values, weights, 0.5, peers)
+        delta = quantile(abs(values - median), weights, self.level, peers)
+        return np.array([median + mean((values - median).clip(-delta, delta), weights, peers)])
 
     def following(self, rows: RowState) -> Self:
         follower = super().following(rows)
-        follower._samples = [
-            (sample, rows.targets[0, sample], rows.weights_of(sample))
-            for sample in (rows.spaced(), rows.spaced(held_out=True))
-        ]
+        follower._samples = []
+        for sample in (rows.spaced(), rows.spaced(held_out=True)):
+            weights = rows.weights_of(sample)
+            all_weights = None if weights is None else self.peers.join(weights)
+            follower._samples.append((sample, rows.targets[0, sample], all_weights))
         return follower
 
     _samples: list[tuple[np.ndarray, np.ndarray, np.ndarray | None]]
@@ -146,11 +158,11 @@ class Huber(ResidualLoss):
     def _threshold(
         self, rows: np.ndarray, targets: np.ndarray, weights: np.ndarray | None
     ) -> float:
-        sizes = abs(targets - self.rows.scores[0].take(rows))
+        sizes = self.peers.join(abs(targets - self.rows.scores[0].take(rows)))
         if not sizes.any():
             return self.scale
         # Where nearly all residuals are 0, a threshold of 0 would end all learning.
-        return quantile(sizes, weights, self.level) or float(sizes.mean())
+        return quantile(sizes, weights, self.level, ALONE) or float(sizes.mean())
 
     def leaf_steps(self, grower: HistogramGrower, weights: np.ndarray | None) -> np.ndarray:
         rows = self.rows
@@ -167,20 +179,24 @@ class Tweedie(Loss):
     # Newton's step overshoots without bound where target and prediction are far apart.
     largest_step = 1.0
 
-    def __init__(self, targets: np.ndarray, weights: np.ndarray | None, power: float) -> None:
-        self._mean = float(np.average(targets[0], weights=weights))
+    def __init__(
+        self, targets: np.ndarray, weights: np.ndarray | None, power: float, peers: Peers
+    ) -> None:
+        self.peers, self._mean = peers, mean(targets[0], weights, peers)
         self.loss_unit = self._mean ** (2 - power)
         self.kernel = TweedieKernel(self._mean, math.log(self._mean), power)
 
     def baseline(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         # A hold-out may have taken every positive target.
-        return np.array([math.log(np.average(targets[0], weights=weights) or self._mean)])
+        return np.array([math.log(mean(targets[0], weights, self.peers) or self._mean)])
 
 
-def check_tweedie_domain(targets: np.ndarray, power: float, loss: str, name: str) -> None:
-    least = targets.min()
+def check_tweedie_domain(
+    targets: np.ndarray, power: float, loss: str, name: str, peers: Peers
+) -> None:
+    least = peers.least(targets.min())
     if least < 0 or (least == 0 and power == 2):
         wanted = "above 0" if power == 2 else "of 0 or more"
         raise ValueError(f"loss={loss!r} needs targets {wanted}, but {name} holds {least}.")
-    if name == "y" and not targets.any(axis=1).all():
+    if name == "y" and not peers.greatest(targets.any(axis=1)).all():
         raise ValueError(f"loss={loss!r} needs some target above 0, but y holds only zeros.")

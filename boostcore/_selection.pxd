@@ -1,0 +1,44 @@
+from libc.stdint cimport INT64_MAX, int64_t
+
+from boostcore._simd cimport double_bits
+from boostcore._team cimport Team
+
+
+cdef struct Items:
+    int64_t* keys
+    float* weights  # NULL if they are equal
+    Py_ssize_t count
+
+
+cdef struct Selection:
+    # This peer's part of the items, room for as many, and those that could still be the answer.
+    Items items, spare, left
+    # The items of all peers. Weights count in whole `units`.
+    int64_t count, total, wanted, equal
+    double heaviest, units
+    int64_t least
+    int shift  # -1 once `least` is the answer
+    double value
+
+
+cdef class Room:
+    cdef int64_t[:, ::1] keys
+    cdef float[:, ::1] weights
+    cdef Items items, spare
+
+
+cdef Selection selection_of(
+    Items items, Items spare, Py_ssize_t start, Py_ssize_t count
+) noexcept nogil
+cdef int select(
+    Selection* selections, Py_ssize_t count, double level, double delta, Team team
+) except -1 nogil
+
+
+cdef inline int64_t flip_negative(int64_t bits) noexcept nogil:
+    """Turn a float64's bits into an integer of the same order, or back."""
+    return bits ^ INT64_MAX if bits < 0 else bits
+
+
+cdef inline int64_t key_of(double value) noexcept nogil:
+    return flip_negative(double_bits(value))

@@ -1,0 +1,38 @@
+"""The rows of a table that a fit uses."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csc_array, issparse
+
+from boostcore._columns import Columns
+from boostcore.data.table import Table
+
+
+class Selection(NamedTuple):
+    """Some ascending rows of a table, or all of them."""
+
+    table: Table
+    rows: np.ndarray | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return self.table.n_rows if self.rows is None else len(self.rows)
+
+    @property
+    def is_sparse(self) -> bool:
+        return issparse(self.table.values)
+
+    def take(self, subset: np.ndarray) -> "Selection":
+        """Narrow it to some positions among the selected rows."""
+        return Selection(self.table, subset if self.rows is None else self.rows[subset])
+
+    def columns(self) -> Columns:
+        """Open a dense table."""
+        return Columns(self.table.values, self.table.n_rows, self.rows)
+
+    def sparse(self) -> csc_array:
+        values = self.table.values
+        matrix = csc_array(np.column_stack(values) if isinstance(values, tuple) else values)
+        matrix = matrix if self.rows is None else matrix[self.rows]
+        return matrix if matrix.has_sorted_indices else matrix.sorted_indices()
