@@ -1,6 +1,7 @@
 """Every estimator works wherever scikit-learn's own do."""
 
 import copy
+import inspect
 import pickle
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 from estimators import ENTRIES, answers, each
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import ensemble, tree
 from sklearn.base import BaseEstimator, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import NotFittedError
@@ -19,6 +21,12 @@ from sklearn.utils.validation import check_is_fitted
 
 import boostcore
 
+# The boosters' defaults are their own.
+TWINS = {
+    name: peer
+    for name, peer in (vars(ensemble) | vars(tree)).items()
+    if name in boostcore.__all__ and isinstance(peer, type) and "Gradient" not in name
+}
 QUICK_MODELS = [entry.quick_model() for entry in ENTRIES]
 FAILING_CHECKS = {
     repr(model): entry.failing_checks for model, entry in zip(QUICK_MODELS, ENTRIES, strict=True)
@@ -50,6 +58,15 @@ def test_a_copy_answers_alike(entry, duplicate):
     model = entry.quick_model().fit(frame, y)
     expected = answers(model, frame)
     assert_array_equal(answers(duplicate(model), frame), expected)
+
+
+@pytest.mark.parametrize("name", sorted(TWINS))
+def test_constructors_take_scikit_learns_positions_and_defaults(name):
+    ours, theirs = (inspect.signature(one) for one in (getattr(boostcore, name), TWINS[name]))
+    positional = [key for key, one in theirs.parameters.items() if one.kind < one.KEYWORD_ONLY]
+    assert list(ours.bind(*positional).arguments) == positional
+    for key in (ours.parameters.keys() & theirs.parameters.keys()) - {"categorical_features"}:
+        assert ours.parameters[key].default == theirs.parameters[key].default, key
 
 
 @each()

@@ -2,10 +2,12 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import field
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+import sklearn
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import Tags, get_tags
@@ -14,7 +16,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from boostcore.analysis.climb import climb
 from boostcore.analysis.trials import Trials
-from boostcore.estimators.combining import COMBINING, SPLITTER, replace_fitted
+from boostcore.estimators.combining import COMBINING, SPLITTER
+from boostcore.estimators.fitted import replace_fitted
 from boostcore.estimators.parameters import (
     BOOLEAN,
     NONE,
@@ -24,6 +27,7 @@ from boostcore.estimators.parameters import (
     choices,
     floats,
     instances,
+    with_constructor,
     with_parameters,
 )
 from boostcore.training.folds import split_rows
@@ -88,6 +92,7 @@ def _delegate(name: str) -> Any:
 
 
 @with_parameters(SEARCH)
+@with_constructor
 class GreedySearchCV(MetaEstimatorMixin, BaseEstimator):
     """Cross-validated coordinate search, for a fraction of a full grid's fits.
 
@@ -116,31 +121,24 @@ class GreedySearchCV(MetaEstimatorMixin, BaseEstimator):
     scorer_ : callable
     """
 
-    best_estimator_: Any
-    scorer_: Any
+    estimator: Any = field(kw_only=False)
+    param_grid: Any = field(kw_only=False)
+    scoring: Any = None
+    cv: Any = None
+    min_monotonicity: float = 0.5
+    refit: bool = True
+    error_score: Any = np.nan
+    n_jobs: int | None = None
+    verbose: int = 0
+
+    best_estimator_: Any = field(init=False)
+    scorer_: Any = field(init=False)
 
     predict = _delegate("predict")
     predict_proba = _delegate("predict_proba")
     predict_log_proba = _delegate("predict_log_proba")
     decision_function = _delegate("decision_function")
     score_samples = _delegate("score_samples")
-
-    def __init__(
-        self,
-        estimator: Any,
-        param_grid: Any,
-        *,
-        scoring: Any = None,
-        cv: Any = None,
-        min_monotonicity: float = 0.5,
-        refit: bool = True,
-        error_score: Any = np.nan,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.estimator, self.param_grid, self.scoring, self.cv = estimator, param_grid, scoring, cv
-        self.min_monotonicity, self.refit, self.error_score = min_monotonicity, refit, error_score
-        self.n_jobs, self.verbose = n_jobs, verbose
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Search, and then refit.
@@ -158,16 +156,11 @@ class GreedySearchCV(MetaEstimatorMixin, BaseEstimator):
         -------
         self
         """
-        # Most programs never search, and need not pay for the import.
-        from sklearn.metrics import check_scoring
-
         check_parameters(self)
         rows = UserRows.unchecked(X, y, sample_weight, is_classifier(self.estimator))
         grid = {name: _distinct(values) for name, values in self.param_grid.items()}
-        folds, scorer = (
-            split_rows(self.cv, rows, groups),
-            check_scoring(self.estimator, self.scoring),
-        )
+        folds = split_rows(self.cv, rows, groups)
+        scorer = sklearn.metrics.check_scoring(self.estimator, self.scoring)
         with Progress(type(self).__name__, None, self.verbose, "fit") as progress:
             trials = Trials(
                 self.estimator, grid, rows, folds, scorer, self.error_score, self.n_jobs, progress

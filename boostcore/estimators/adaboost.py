@@ -2,12 +2,13 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import field, replace
 from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin, clone
+import sklearn
+from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
 
 from boostcore._probabilities import class_probabilities
 from boostcore._team import Team, run_with_team
@@ -24,6 +25,7 @@ from boostcore.estimators.parameters import (
     choices,
     floats,
     integers,
+    with_constructor,
     with_parameters,
 )
 from boostcore.estimators.replicating import ATTRIBUTES, Replicator, is_our_tree
@@ -94,12 +96,16 @@ _ATTRIBUTES = f"""
     {ATTRIBUTES}"""
 
 
+@with_constructor
 class BaseAdaBoost(Replicator):
-    learning_rate: float
-    estimator_weights_: np.ndarray
+    estimator: Any = field(default=None, kw_only=False)
+    n_estimators: int = 50
+    learning_rate: float = 1.0
+
+    estimator_weights_: np.ndarray = field(init=False)
     # The leaves as the members had them, before they became parts of the ensemble's answer.
-    _member_values: np.ndarray
-    _member_leaves: np.ndarray
+    _member_values: np.ndarray = field(init=False)
+    _member_leaves: np.ndarray = field(init=False)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         template = self._checked_template()
@@ -164,7 +170,7 @@ class BaseAdaBoost(Replicator):
             values=self._member_values,
             leaf_values=self._member_leaves,
         )
-        forest = Forest(ensemble, self._impurities, self._split_values)
+        forest = self._forest._replace(ensemble=ensemble)
         return [self._view(self._schema, forest.tree(index)) for index in range(ensemble.n_trees)]
 
     @property
@@ -177,35 +183,23 @@ class BaseAdaBoost(Replicator):
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """Yield what `score` would return after each member."""
-        from sklearn.metrics import accuracy_score, r2_score
-
-        metric = accuracy_score if isinstance(self, ClassifierMixin) else r2_score
+        metric = sklearn.metrics.accuracy_score if is_classifier(self) else sklearn.metrics.r2_score
         return (metric(y, stage, sample_weight=sample_weight) for stage in self.staged_predict(X))
 
 
 @with_parameters(ADABOOST)
+@with_constructor
 class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
     __doc__ = f"""AdaBoost.R2: the weighted median of members that attend to the largest residuals.
 
     {{parameters}}
     {_ATTRIBUTES}"""
 
-    loss: str
-    resample: bool | str
-
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        n_estimators: int = 50,
-        learning_rate: float = 1.0,
-        loss: str = "linear",
-        resample: bool | str = "auto",
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self._hold_parameters(locals())
+    loss: str = "linear"
+    resample: bool | str = "auto"
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: int = 0
 
     def _default_member(self) -> Any:
         return DecisionTreeRegressor(max_depth=3)
@@ -246,6 +240,7 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
 
 
 @with_parameters(ADABOOST)
+@with_constructor
 class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
     __doc__ = f"""A vote among members that each attend to the rows that the earlier ones got wrong.
 
@@ -254,24 +249,14 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
     n_classes_ : int
     """
 
-    algorithm: str
-    stop_on_zero_error: bool
-    _algorithm: str
-    _probability_scale: float
+    algorithm: str = "SAMME"
+    stop_on_zero_error: bool = False
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: int = 0
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        n_estimators: int = 50,
-        learning_rate: float = 1.0,
-        algorithm: str = "SAMME",
-        stop_on_zero_error: bool = False,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self._hold_parameters(locals())
+    _algorithm: str = field(init=False)
+    _probability_scale: float = field(init=False)
 
     def _default_member(self) -> Any:
         is_discrete = isinstance(self.algorithm, str) and self.algorithm == "discrete"

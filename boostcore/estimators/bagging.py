@@ -1,20 +1,20 @@
 """Bagging: the mean of copies of a model that each learn from a random part of the table."""
 
 from collections.abc import Callable
-from dataclasses import fields, replace
+from dataclasses import field, fields, replace
 from typing import Any, Self
 
 import numpy as np
+import sklearn
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from boostcore.data.schema import Schema
 from boostcore.data.subsets import conform, outline
-from boostcore.data.table import Table
 from boostcore.data.targets import encode_labels
 from boostcore.estimators.cart_parameters import FOREST
 from boostcore.estimators.combining import COMBINING, FIT_DOC, MODEL
-from boostcore.estimators.forest_base import (
+from boostcore.estimators.growing import (
     count_draws,
     grow_trees,
     known_draws,
@@ -27,6 +27,7 @@ from boostcore.estimators.parameters import (
     NONE,
     Parameter,
     integers,
+    with_constructor,
     with_parameters,
 )
 from boostcore.estimators.replicating import ATTRIBUTES, Replicator, is_our_tree
@@ -83,31 +84,22 @@ _ATTRIBUTES = f"""
     {ATTRIBUTES}"""
 
 
+@with_constructor
 class BaseBagging(Replicator):
-    max_samples: float | None
-    max_features: float
-    bootstrap: bool
-    bootstrap_features: bool
-    oob_score: bool
-    warm_start: bool
-    estimators_features_: list[np.ndarray]
+    estimator: Any = field(default=None, kw_only=False)
+    n_estimators: int = field(default=10, kw_only=False)
+    max_samples: float | None = None
+    max_features: float = 1.0
+    bootstrap: bool = True
+    bootstrap_features: bool = False
+    oob_score: bool = False
+    warm_start: bool = False
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: int = 0
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        n_estimators: int = 10,
-        *,
-        max_samples: float | None = None,
-        max_features: float = 1.0,
-        bootstrap: bool = True,
-        bootstrap_features: bool = False,
-        oob_score: bool = False,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self._hold_parameters(locals())
+    estimators_features_: list[np.ndarray] = field(init=False)
+    _averages_trees = True
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         template = self._checked_template()
@@ -187,20 +179,15 @@ class BaseBagging(Replicator):
         self._keep_trees(rows, problem.schema, forest, **state)
 
     def _score_out_of_bag(self, scores: np.ndarray, rows: UserRows) -> dict[str, Any]:
-        from sklearn.metrics import accuracy_score, r2_score
-
         if rows.classes is None:
-            state, metric, answers = {"oob_prediction_": scores[:, 0]}, r2_score, scores[:, 0]
+            answers, metric = scores[:, 0], sklearn.metrics.r2_score
+            state = {"oob_prediction_": answers}
         else:
-            state, metric = {"oob_decision_function_": scores}, accuracy_score
-            answers = scores.argmax(axis=1)
+            answers, metric = scores.argmax(axis=1), sklearn.metrics.accuracy_score
+            state = {"oob_decision_function_": scores}
         scored = rows.weighty(np.flatnonzero(~np.isnan(scores[:, 0])))
         score = metric(rows.targets[scored], answers[scored]) if len(scored) else np.nan
         return state | {"oob_score_": score}
-
-    @property
-    def _forest(self) -> Forest:
-        return Forest(self._ensemble, self._impurities, self._split_values)
 
     def _tree_views(self) -> list[Any]:
         return [
@@ -212,10 +199,6 @@ class BaseBagging(Replicator):
     def estimators_samples_(self) -> list[np.ndarray]:
         bags = Bags(**known_draws(self))
         return list(map(bags.sample, range(len(self.estimators_features_))))
-
-    def _contributions(self, table: Table, interactions: bool) -> tuple[np.ndarray, np.ndarray]:
-        values, base = super()._contributions(table, interactions)
-        return values / self._ensemble.n_trees, base / self._ensemble.n_trees
 
     def _mean_scores(self, X: Any) -> np.ndarray:
         if self._holds_trees:

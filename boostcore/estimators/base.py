@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 
 from boostcore.data.schema import Schema
 from boostcore.data.table import Table
+from boostcore.estimators.fitted import column_attributes, replace_fitted
 from boostcore.model.ensemble import Ensemble
 from boostcore.model.explanation import Explanation, build_explanation
 from boostcore.model.files import FilePath
@@ -35,24 +36,14 @@ class TreeEstimator(BaseEstimator):
 
     _schema: Schema
     _predictor: Predictor
+    # Whether the answer is the mean of the trees, and so the raw scores over their number.
+    _averages_trees = False
     predict: Any
     predict_proba: Any
 
-    def _hold_parameters(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's `locals()` unchanged, as scikit-learn requires."""
-        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
-
     def _keep(self, schema: Schema, ensemble: Ensemble, **attributes: Any) -> None:
-        """Replace the fitted state. Call this last, so that a failed fit changes nothing."""
-        attributes |= {
-            "_schema": schema,
-            "_predictor": Predictor(ensemble),
-            "n_features_in_": schema.n_columns,
-        }
-        if schema.names is not None:
-            attributes["feature_names_in_"] = np.array(schema.names, dtype=object)
-        unfitted = {name: value for name, value in vars(self).items() if not name.endswith("_")}
-        self.__dict__ = unfitted | attributes
+        attributes |= {"_schema": schema, "_predictor": Predictor(ensemble)}
+        replace_fitted(self, attributes | column_attributes(schema))
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_predictor" in self.__dict__
@@ -131,7 +122,12 @@ class TreeEstimator(BaseEstimator):
 
     def _contributions(self, table: Table, interactions: bool) -> tuple[np.ndarray, np.ndarray]:
         """Return SHAP values and base values, whose last axis is the outputs."""
-        return self._predictor.contributions(table, interactions, getattr(self, "n_jobs", None))
+        n_jobs = getattr(self, "n_jobs", None)
+        values, base = self._predictor.contributions(table, interactions, n_jobs)
+        if not self._averages_trees:
+            return values, base
+        values /= self._ensemble.n_trees
+        return values, base / self._ensemble.n_trees
 
     # The modules behind the next three methods import every subclass, so they are imported late.
 

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from boostcore.estimators.base import TreeEstimator
-from boostcore.estimators.cart import view_of
 from boostcore.estimators.tree import DecisionTreeRegressor
+from boostcore.estimators.views import view_of
 from boostcore.model.forest import Forest
 from boostcore.model.structure import LEAF, nodes_of_leaves
 

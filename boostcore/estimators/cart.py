@@ -1,10 +1,9 @@
 """What decision trees and forests share: reading their training data, and their predictions."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
-from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, csr_matrix
@@ -16,10 +15,8 @@ from boostcore._team import Team
 from boostcore.data.schema import Schema, read_training_table
 from boostcore.data.table import Table
 from boostcore.data.targets import encode_labels, read_labels, read_targets, read_weights
-from boostcore.estimators.base import TreeEstimator
 from boostcore.estimators.cart_parameters import resolve_settings
-from boostcore.model.ensemble import Ensemble
-from boostcore.model.forest import Forest
+from boostcore.estimators.views import ForestHolder
 from boostcore.model.structure import nodes_of_leaves, paths_to
 from boostcore.training.trees import Targets, TrainingSet, TreeSettings
 from boostcore.training.weights import (
@@ -28,18 +25,6 @@ from boostcore.training.weights import (
     weigh_classes,
     weighted_rows,
 )
-
-_View = TypeVar("_View")
-
-# Views of a model are kept beside it, so that its state stays small and plain.
-_VIEWS: WeakKeyDictionary[Ensemble, Any] = WeakKeyDictionary()
-
-
-def view_of(ensemble: Ensemble, make: Callable[[], _View]) -> _View:
-    """Return the ensemble's one view, which must not refer to it."""
-    if ensemble not in _VIEWS:
-        _VIEWS[ensemble] = make()
-    return _VIEWS[ensemble]
 
 
 def indicator_matrix(columns: np.ndarray, starts: np.ndarray, n_columns: int, dtype: type) -> Any:
@@ -67,7 +52,7 @@ class Problem:
         return TrainingSet.prepare(self.table, n_levels, self.targets, settings, team, self.rows)
 
 
-class CartEstimator(TreeEstimator):
+class CartEstimator(ForestHolder):
     """Trees whose predictions are averaged: the raw scores over `_ensemble.n_trees`."""
 
     categorical_features: Any
@@ -75,8 +60,7 @@ class CartEstimator(TreeEstimator):
     n_jobs: int | None
     random_state: Any
     n_outputs_: int
-    _impurities: np.ndarray
-    _split_values: np.ndarray
+    _averages_trees = True
 
     def _read_problem(self, X: Any, y: Any, sample_weight: Any, warm: bool = False) -> Problem:
         """Read the arguments of `fit`; if `warm`, in the terms of the fitted model."""
@@ -106,23 +90,10 @@ class CartEstimator(TreeEstimator):
         """Return the targets, the weights with those of the classes, and fitted attributes."""
         raise NotImplementedError
 
-    def _keep_forest(self, schema: Schema, forest: Forest, **attributes: Any) -> None:
-        attributes |= {"_impurities": forest.impurities, "_split_values": forest.split_values}
-        self._keep(schema, forest.ensemble, **attributes)
-
-    @property
-    def _forest(self) -> Forest:
-        return Forest(self._ensemble, self._impurities, self._split_values)
-
     def _mean_scores(self, X: Any) -> np.ndarray:
         scores = self._raw_scores(X)
         scores /= self._ensemble.n_trees
         return scores
-
-    def _contributions(self, table: Table, interactions: bool) -> tuple[np.ndarray, np.ndarray]:
-        values, base = super()._contributions(table, interactions)
-        values /= self._ensemble.n_trees
-        return values, base / self._ensemble.n_trees
 
     def _leaves(self, X: Any) -> np.ndarray:
         table = self._read(X)

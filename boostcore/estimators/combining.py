@@ -10,6 +10,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from boostcore.data.schema import Schema
 from boostcore.data.subsets import conform, outline
+from boostcore.estimators.fitted import (
+    check_input_features,
+    class_attributes,
+    column_attributes,
+    replace_fitted,
+)
 from boostcore.estimators.parameters import (
     INTEGER,
     NONE,
@@ -76,11 +82,6 @@ self
 """
 
 
-def replace_fitted(estimator: Any, attributes: dict[str, Any]) -> None:
-    kept = {name: value for name, value in vars(estimator).items() if not name.endswith("_")}
-    estimator.__dict__ = kept | attributes
-
-
 class Combiner(MetaEstimatorMixin, BaseEstimator):
     """An estimator that hands the user's table to models of any kind."""
 
@@ -89,9 +90,6 @@ class Combiner(MetaEstimatorMixin, BaseEstimator):
     verbose: int
     _outline: Schema | None
     _other_member_kinds: tuple[str, ...] = ()
-
-    def _hold_parameters(self, arguments: dict[str, Any]) -> None:
-        self.__dict__.update({name: arguments[name] for name in self._get_param_names()})
 
     def _templates(self) -> list[Any]:
         """Return the unfitted models that will read the user's table."""
@@ -114,15 +112,10 @@ class Combiner(MetaEstimatorMixin, BaseEstimator):
         return rows
 
     def _keep_members(self, rows: UserRows, **attributes: Any) -> None:
-        """Replace the fitted state. Call this last, so that a failed fit changes nothing."""
         schema = attributes["_outline"] = outline(rows.X)
         if schema is not None:
-            attributes["n_features_in_"] = schema.n_columns
-            if schema.names is not None:
-                attributes["feature_names_in_"] = np.array(schema.names, dtype=object)
-        if rows.classes is not None:
-            attributes |= {"classes_": rows.classes, "n_classes_": len(rows.classes)}
-        replace_fitted(self, attributes)
+            attributes |= column_attributes(schema)
+        replace_fitted(self, attributes | class_attributes(rows.classes))
 
     def _conform(self, X: Any) -> Any:
         """Return `X` with the columns that the members were fitted on."""
@@ -197,12 +190,7 @@ class NamedCombiner(Combiner):
 
     def _column_names(self, widths: Iterable[int], input_features: Any) -> list[str]:
         """Name the members' output columns as scikit-learn does."""
-        if input_features is not None:
-            known = getattr(self, "feature_names_in_", input_features)
-            if not np.array_equal(known, input_features):
-                raise ValueError("input_features is not equal to feature_names_in_.")
-            if len(input_features) != getattr(self, "n_features_in_", len(input_features)):
-                raise ValueError("input_features should have length equal to n_features_in_.")
+        check_input_features(self, input_features)
         prefix = type(self).__name__.lower()
         return [
             f"{prefix}_{name}{column if width > 1 else ''}"

@@ -1,5 +1,6 @@
 """Coding rows by the leaves of random trees."""
 
+from dataclasses import field
 from typing import Any, Self
 
 import numpy as np
@@ -7,8 +8,9 @@ from sklearn.base import TransformerMixin
 
 from boostcore.estimators.cart import indicator_matrix
 from boostcore.estimators.cart_parameters import FOREST
+from boostcore.estimators.fitted import check_input_features
 from boostcore.estimators.forest_base import BaseForest
-from boostcore.estimators.parameters import BOOLEAN, Parameter, with_parameters
+from boostcore.estimators.parameters import BOOLEAN, Parameter, with_constructor, with_parameters
 from boostcore.estimators.tree import ATTRIBUTES, FIT, DecisionTreeRegressor
 from boostcore.model.structure import leaf_nodes
 from boostcore.training.trees import Targets
@@ -18,6 +20,7 @@ _SPARSE_OUTPUT = Parameter(BOOLEAN, "Whether `transform` returns a CSR matrix or
 
 
 @with_parameters(FOREST | {"sparse_output": _SPARSE_OUTPUT})
+@with_constructor
 class RandomTreesEmbedding(TransformerMixin, BaseForest):
     __doc__ = f"""A one-hot code of each row's leaf in trees with random features and thresholds.
 
@@ -32,26 +35,20 @@ class RandomTreesEmbedding(TransformerMixin, BaseForest):
     _member = DecisionTreeRegressor
     criterion, splitter, max_features = "squared_error", "random", 1
     bootstrap, max_samples, oob_score, ccp_alpha, monotonic_cst = False, None, False, 0.0, None
-    sparse_output: bool
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        max_depth: int | None = 5,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        sparse_output: bool = True,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-        warm_start: bool = False,
-        categorical_features: Any = "from_dtype",
-    ) -> None:
-        self._hold_parameters(locals())
+    n_estimators: int = field(default=100, kw_only=False)
+    max_depth: int | None = 5
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    sparse_output: bool = True
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: int = 0
+    warm_start: bool = False
+    categorical_features: Any = "from_dtype"
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         return super().fit(X, None, sample_weight)
@@ -81,14 +78,8 @@ class RandomTreesEmbedding(TransformerMixin, BaseForest):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return `randomtreesembedding_<tree>_<node>` for each column of the code."""
-        ensemble, names = self._ensemble, self._schema.names
-        if input_features is not None:
-            if names is not None and tuple(input_features) != names:
-                raise ValueError("input_features is not equal to feature_names_in_.")
-            if len(input_features) != self._schema.n_columns:
-                raise ValueError(
-                    f"input_features should have length equal to {self._schema.n_columns}."
-                )
+        ensemble = self._ensemble
+        check_input_features(self, input_features)
         return np.array(
             [
                 f"randomtreesembedding_{tree}_{node}"

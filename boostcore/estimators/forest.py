@@ -1,14 +1,15 @@
 """Random forests and extra trees."""
 
+from dataclasses import field
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import r2_score
+import sklearn
 
 from boostcore.estimators.cart import CartClassifier, CartRegressor, Problem, by_output, likeliest
 from boostcore.estimators.cart_parameters import FOREST, FOREST_CLASSIFICATION, REGRESSION, TREE
 from boostcore.estimators.forest_base import BaseForest, OutOfBag
-from boostcore.estimators.parameters import with_parameters
+from boostcore.estimators.parameters import with_constructor, with_parameters
 from boostcore.estimators.tree import (
     ATTRIBUTES,
     CLASS_ATTRIBUTES,
@@ -40,7 +41,31 @@ _REGRESSOR_ATTRIBUTES = f"""{_ATTRIBUTES}oob_prediction_ : ndarray
     """
 
 
-class ForestClassifier(CartClassifier, BaseForest):
+@with_constructor
+class SupervisedForest(BaseForest):
+    n_estimators: int = field(default=100, kw_only=False)
+    criterion: str = "gini"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: float | str | None = "sqrt"
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    bootstrap: bool = True
+    oob_score: Any = False
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: int = 0
+    warm_start: bool = False
+    class_weight: Any = None
+    ccp_alpha: float = 0.0
+    max_samples: float | None = None
+    monotonic_cst: Any = None
+    categorical_features: Any = "from_dtype"
+
+
+class ForestClassifier(CartClassifier, SupervisedForest):
     _member = DecisionTreeClassifier
 
     def _weigh_draw(self, problem: Problem, counts: np.ndarray | None) -> np.ndarray | None:
@@ -74,13 +99,17 @@ def _share_of_right_rows(truth: np.ndarray, answers: np.ndarray) -> float:
     return float((truth == answers).reshape(len(truth), -1).all(axis=1).mean())
 
 
-class ForestRegressor(CartRegressor, BaseForest):
+@with_constructor
+class ForestRegressor(CartRegressor, SupervisedForest):
+    criterion: str = "squared_error"
+    max_features: float | str | None = 1.0
+    class_weight: Any = field(init=False)
     _member = DecisionTreeRegressor
 
     def _out_of_bag(self, problem: Problem, scores: np.ndarray) -> OutOfBag:
         answers = self._answers(scores)
         truth = self._answers(problem.targets.columns)
-        return OutOfBag({"oob_prediction_": answers}, truth, answers, r2_score)
+        return OutOfBag({"oob_prediction_": answers}, truth, answers, sklearn.metrics.r2_score)
 
 
 @with_parameters(TREE | FOREST | FOREST_CLASSIFICATION)
@@ -92,32 +121,6 @@ class RandomForestClassifier(ForestClassifier):
 
     splitter = "best"
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "gini",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = "sqrt",
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        bootstrap: bool = True,
-        oob_score: Any = False,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-        warm_start: bool = False,
-        class_weight: Any = None,
-        ccp_alpha: float = 0.0,
-        max_samples: float | None = None,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-    ) -> None:
-        self._hold_parameters(locals())
-
 
 @with_parameters(TREE | FOREST | REGRESSION)
 class RandomForestRegressor(ForestRegressor):
@@ -128,33 +131,9 @@ class RandomForestRegressor(ForestRegressor):
 
     splitter = "best"
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "squared_error",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = 1.0,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        bootstrap: bool = True,
-        oob_score: Any = False,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-        warm_start: bool = False,
-        ccp_alpha: float = 0.0,
-        max_samples: float | None = None,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-    ) -> None:
-        self._hold_parameters(locals())
-
 
 @with_parameters(TREE | FOREST | FOREST_CLASSIFICATION)
+@with_constructor
 class ExtraTreesClassifier(ForestClassifier):
     __doc__ = f"""Trees that try one random threshold for each drawn feature.
 
@@ -162,35 +141,11 @@ class ExtraTreesClassifier(ForestClassifier):
     {_CLASSIFIER_ATTRIBUTES}"""
 
     splitter = "random"
-
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "gini",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = "sqrt",
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        bootstrap: bool = False,
-        oob_score: Any = False,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-        warm_start: bool = False,
-        class_weight: Any = None,
-        ccp_alpha: float = 0.0,
-        max_samples: float | None = None,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-    ) -> None:
-        self._hold_parameters(locals())
+    bootstrap: bool = False
 
 
 @with_parameters(TREE | FOREST | REGRESSION)
+@with_constructor
 class ExtraTreesRegressor(ForestRegressor):
     __doc__ = f"""Trees that try one random threshold for each drawn feature.
 
@@ -198,28 +153,4 @@ class ExtraTreesRegressor(ForestRegressor):
     {_REGRESSOR_ATTRIBUTES}"""
 
     splitter = "random"
-
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "squared_error",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = 1.0,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        bootstrap: bool = False,
-        oob_score: Any = False,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-        warm_start: bool = False,
-        ccp_alpha: float = 0.0,
-        max_samples: float | None = None,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-    ) -> None:
-        self._hold_parameters(locals())
+    bootstrap: bool = False

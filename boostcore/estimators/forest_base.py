@@ -1,89 +1,23 @@
 """Fitting a forest: its trees, their draws of rows, and more trees later."""
 
-import warnings
 from collections.abc import Callable
-from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import hstack
 
-from boostcore._team import Team, run_with_team
-from boostcore.estimators.base import draw_seed
 from boostcore.estimators.cart import CartEstimator, Problem
+from boostcore.estimators.growing import (
+    count_draws,
+    grow_trees,
+    known_draws,
+    plan_trees,
+    shared_draws,
+)
 from boostcore.estimators.parameters import check_parameters
 from boostcore.estimators.tree import FIT, BaseDecisionTree, tree_views
 from boostcore.model.forest import Forest
-from boostcore.threads import count_threads
-from boostcore.training.forest import Bootstrap, Draw, grow_forest, out_of_bag_scores
-from boostcore.training.progress import Progress
-
-# Above this many rows a forest's node is binned, which its averaging does not notice.
-_EXACT_ROWS = 32
-_MOST_BINS = 128
-# A tree no deeper than this may have no later split with which to mend a coarse threshold.
-_SHALLOW = 12
-
-
-def plan_trees(forest: Any, n_members: int = 0) -> tuple[range, int]:
-    """Return the numbers of the trees that `fit` is to grow, and the seed of the forest.
-
-    `n_members` counts the fitted members, if they are not kept as one ensemble.
-    """
-    if not (forest.warm_start and forest.__sklearn_is_fitted__()):
-        return range(forest.n_estimators), draw_seed(forest.random_state)
-    n_trees = n_members or forest._ensemble.n_trees
-    if forest.n_estimators < n_trees:
-        raise ValueError(
-            f"n_estimators={forest.n_estimators} must be at least the {n_trees} trees that "
-            "warm_start keeps."
-        )
-    if forest.n_estimators == n_trees:
-        message = "Warm-start fitting without increasing n_estimators does not fit new trees."
-        warnings.warn(message, stacklevel=3)
-    is_fixed = isinstance(forest.random_state, Integral)
-    seed = draw_seed(forest.random_state) if is_fixed else forest._seed
-    return range(n_trees, forest.n_estimators), seed
-
-
-def shared_draws(forest: Any, trees: range, sampling: Any) -> dict[str, Any] | None:
-    """Return the fields of `sampling`, from which draws are repeated, if all trees drew by it."""
-    fields, earlier = vars(sampling), forest._draws if trees.start else vars(sampling)
-    is_same = earlier and all(np.array_equal(fields[name], earlier[name]) for name in fields)
-    return dict(fields) if is_same else None
-
-
-def known_draws(forest: Any) -> dict[str, Any]:
-    """Return what `shared_draws` gave at the last fit."""
-    forest._check_fitted()
-    if forest._draws is None:
-        raise AttributeError("The draws cannot be repeated: warm starts drew from other rows.")
-    return forest._draws
-
-
-def count_draws(max_samples: float | None, n_rows: int) -> int:
-    """Resolve a count, a share of the rows, or None for all of them."""
-    if max_samples is None:
-        return n_rows
-    return int(max_samples if isinstance(max_samples, Integral) else max(max_samples * n_rows, 1))
-
-
-def grow_trees(
-    estimator: Any, problem: Problem, draw: Callable[[int], Draw], seed: int, trees: range
-) -> Forest:
-    """Return the trees that a warm start keeps, followed by the new `trees`."""
-    limits = problem.settings.limits
-    is_small = bool(limits.max_leaf_nodes) or (limits.max_depth or _SHALLOW + 1) <= _SHALLOW
-
-    def grow(team: Team) -> Forest:
-        data = problem.prepare(
-            team, exact_rows=_EXACT_ROWS, most_bins=_MOST_BINS, sharpens=is_small
-        )
-        with Progress(type(estimator).__name__, len(trees), estimator.verbose, "tree") as progress:
-            return grow_forest(data, draw, seed, trees, team, progress)
-
-    forest = run_with_team(count_threads(estimator.n_jobs), grow)
-    return estimator._forest.followed_by(forest) if trees.start else forest
+from boostcore.training.forest import Bootstrap, Draw, out_of_bag_scores
 
 
 class OutOfBag(NamedTuple):

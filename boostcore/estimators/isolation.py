@@ -1,6 +1,7 @@
 """Finding anomalies by how few random splits isolate them."""
 
 from collections.abc import Iterator
+from dataclasses import field
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from boostcore.data.table import Table
 from boostcore.data.targets import read_weights
 from boostcore.estimators.base import TreeEstimator
 from boostcore.estimators.cart_parameters import FOREST
-from boostcore.estimators.forest_base import count_draws, known_draws, plan_trees, shared_draws
+from boostcore.estimators.growing import count_draws, known_draws, plan_trees, shared_draws
 from boostcore.estimators.parameters import (
     AUTO,
     FRACTION,
@@ -21,6 +22,7 @@ from boostcore.estimators.parameters import (
     check_parameters,
     floats,
     integers,
+    with_constructor,
     with_parameters,
 )
 from boostcore.estimators.tree import FIT, BaseDecisionTree, DecisionTreeRegressor, tree_views
@@ -49,6 +51,7 @@ _PARAMETERS = FOREST | {
 
 
 @with_parameters(_PARAMETERS)
+@with_constructor
 class IsolationForest(OutlierMixin, TreeEstimator):
     """Random trees on small samples, in which anomalies reach a leaf early.
 
@@ -71,31 +74,20 @@ class IsolationForest(OutlierMixin, TreeEstimator):
         Only if the table's columns had names.
     """
 
-    max_samples: Any
-    contamination: Any
-    max_features: float
-    bootstrap: bool
-    categorical_features: Any
-    n_jobs: int | None
-    verbose: int
-    offset_: float
-    max_samples_: int
+    n_estimators: int = 100
+    max_samples: float | str = "auto"
+    contamination: float | str = "auto"
+    max_features: float = 1.0
+    bootstrap: bool = False
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: int = 0
+    warm_start: bool = False
+    categorical_features: Any = "from_dtype"
 
-    def __init__(
-        self,
-        *,
-        n_estimators: int = 100,
-        max_samples: float | str = "auto",
-        contamination: float | str = "auto",
-        max_features: float = 1.0,
-        bootstrap: bool = False,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-        warm_start: bool = False,
-        categorical_features: Any = "from_dtype",
-    ) -> None:
-        self._hold_parameters(locals())
+    offset_: float = field(init=False)
+    max_samples_: int = field(init=False)
+    _averages_trees = True
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         check_parameters(self)
@@ -119,7 +111,7 @@ class IsolationForest(OutlierMixin, TreeEstimator):
         if trees.start and trees:
             ensemble = self._ensemble.followed_by(ensemble)
         offset = -0.5
-        if self.contamination != "auto":
+        if not isinstance(self.contamination, str):
             raw = Predictor(ensemble).scores(table, self.n_jobs)
             scores = _normalities(raw, ensemble.n_trees, sampling.n_draws)
             scores = scores if sampling.rows is None else scores[sampling.rows]
@@ -140,13 +132,12 @@ class IsolationForest(OutlierMixin, TreeEstimator):
         rows = weighted_rows(weights)
         n_rows = table.n_rows if rows is None else len(rows)
         weights = relative_weights(weights if weights is None or rows is None else weights[rows])
+        wanted = 256 if isinstance(self.max_samples, str) else self.max_samples
         return Subsampling(
             seed,
             rows,
             n_rows,
-            min(
-                count_draws(256 if self.max_samples == "auto" else self.max_samples, n_rows), n_rows
-            ),
+            min(count_draws(wanted, n_rows), n_rows),
             self.bootstrap,
             None if weights is None else weights / weights.sum(),
             table.n_columns,
@@ -160,8 +151,7 @@ class IsolationForest(OutlierMixin, TreeEstimator):
     def _contributions(self, table: Table, interactions: bool) -> tuple[np.ndarray, np.ndarray]:
         """Explain the mean path length. The trees hold its excess over the ordinary length."""
         values, base = super()._contributions(table, interactions)
-        values /= self._ensemble.n_trees
-        return values, base / self._ensemble.n_trees + average_path_length(self.max_samples_)
+        return values, base + average_path_length(self.max_samples_)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return `score_samples` less `offset_`, which is negative for outliers."""

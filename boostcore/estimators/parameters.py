@@ -4,9 +4,9 @@ import inspect
 import math
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, make_dataclass
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
 
@@ -128,6 +128,25 @@ SHARED = {
         "a pipe. At 1 the bar is always shown, and at -1 never.",
     ),
 }
+
+
+@dataclass_transform(eq_default=False, kw_only_default=True, field_specifiers=(field,))
+def with_constructor(cls: _Class) -> _Class:
+    """Give a class the `__init__` that `dataclass(kw_only=True)` would.
+
+    The class must not be a dataclass itself. Dask, for one, identifies and copies those by their
+    fields alone, and would take two fitted models with equal parameters for the same.
+    """
+    estimator: Any = cls
+    declared = [
+        (name, kind, vars(cls)[name]) for name, kind in inspect.get_annotations(cls).items()
+    ]
+    bases = (estimator._fields,) if hasattr(cls, "_fields") else ()
+    estimator._fields = make_dataclass(cls.__name__, declared, bases=bases, kw_only=True)
+    estimator.__init__ = estimator._fields.__init__
+    for name, _, _ in declared:
+        delattr(cls, name)
+    return cls
 
 
 def with_parameters(own: Mapping[str, Parameter]) -> Callable[[_Class], _Class]:

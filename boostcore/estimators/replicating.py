@@ -2,15 +2,14 @@
 
 from typing import Any
 
-import numpy as np
 from sklearn.base import clone, is_classifier
 
 from boostcore.data.schema import Schema
-from boostcore.estimators.base import TreeEstimator
-from boostcore.estimators.cart import view_of
 from boostcore.estimators.combining import Combiner
+from boostcore.estimators.fitted import class_attributes
 from boostcore.estimators.parameters import check_parameters
 from boostcore.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from boostcore.estimators.views import ForestHolder, view_of
 from boostcore.model.ensemble import Ensemble
 from boostcore.model.forest import Forest
 from boostcore.training.members import UserRows
@@ -34,15 +33,13 @@ def is_our_tree(model: Any) -> bool:
     return type(model) in (DecisionTreeClassifier, DecisionTreeRegressor)
 
 
-class Replicator(Combiner, TreeEstimator):
+class Replicator(Combiner, ForestHolder):
     """Holds `_members`, or else trees as every `TreeEstimator` does."""
 
     estimator: Any
     n_estimators: int
     random_state: Any
     _members: list[Any]
-    _impurities: np.ndarray
-    _split_values: np.ndarray
 
     def _default_member(self) -> Any:
         raise NotImplementedError
@@ -76,10 +73,7 @@ class Replicator(Combiner, TreeEstimator):
         self._forget("_schema", "_predictor", "_impurities", "_split_values")
 
     def _keep_trees(self, rows: UserRows, schema: Schema, forest: Forest, **state: Any) -> None:
-        if rows.classes is not None:
-            state |= {"classes_": rows.classes, "n_classes_": len(rows.classes)}
-        state |= {"_impurities": forest.impurities, "_split_values": forest.split_values}
-        self._keep(schema, forest.ensemble, **state)
+        self._keep_forest(schema, forest, **state, **class_attributes(rows.classes))
         self._forget("_outline", "_members")
 
     def _forget(self, *names: str) -> None:

@@ -1,6 +1,6 @@
 """Stacking: a final model that learns from the members' out-of-fold predictions."""
 
-from dataclasses import replace
+from dataclasses import field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from boostcore.data.subsets import outline, prepend_columns, take_rows
 from boostcore.estimators.combining import COMBINING, FIT_DOC, MODEL, SPLITTER, NamedCombiner
-from boostcore.estimators.parameters import BOOLEAN, NONE, Parameter, choices, with_parameters
+from boostcore.estimators.parameters import (
+    BOOLEAN,
+    NONE,
+    Parameter,
+    choices,
+    with_constructor,
+    with_parameters,
+)
 from boostcore.training.folds import Fold, split_rows
 from boostcore.training.members import (
     UserRows,
@@ -92,14 +99,20 @@ def _final_has(method: str) -> Any:
     return available_if(check)
 
 
+@with_constructor
 class BaseStacking(TransformerMixin, NamedCombiner):
-    final_estimator: Any
-    cv: Any
-    passthrough: bool
-    final_estimator_: Any
-    stack_method_: list[str]
+    estimators: Any = field(kw_only=False)
+    final_estimator: Any = field(default=None, kw_only=False)
+    cv: Any = None
+    stack_method: str = "auto"
+    passthrough: bool = False
+    n_jobs: int | None = None
+    verbose: int = 0
+
+    final_estimator_: Any = field(init=False)
+    stack_method_: list[str] = field(init=False)
+    _widths: list[int] = field(init=False)
     _other_member_kinds = ("regressor",)
-    _widths: list[int]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         self._check_templates()
@@ -200,23 +213,14 @@ class BaseStacking(TransformerMixin, NamedCombiner):
 
 
 @with_parameters(STACKING)
+@with_constructor
 class StackingRegressor(RegressorMixin, BaseStacking):
     __doc__ = f"""A regressor that learns how to combine the predictions of others.
 
     {{parameters}}
     {_ATTRIBUTES}"""
 
-    def __init__(
-        self,
-        estimators: Any,
-        final_estimator: Any = None,
-        *,
-        cv: Any = None,
-        passthrough: bool = False,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self._hold_parameters(locals())
+    stack_method: str = field(init=False)
 
 
 @with_parameters(STACKING)
@@ -226,19 +230,6 @@ class StackingClassifier(ClassifierMixin, BaseStacking):
     {{parameters}}
     {_ATTRIBUTES}classes_ : ndarray of shape (n_classes,)
     """
-
-    def __init__(
-        self,
-        estimators: Any,
-        final_estimator: Any = None,
-        *,
-        cv: Any = None,
-        stack_method: str = "auto",
-        passthrough: bool = False,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self._hold_parameters(locals())
 
     @_final_has("predict_proba")
     def predict_proba(self, X: Any) -> np.ndarray:

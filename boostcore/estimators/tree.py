@@ -1,6 +1,7 @@
 """Single decision trees."""
 
 from copy import copy
+from dataclasses import field
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +11,10 @@ from sklearn.utils import Bunch
 from boostcore._team import Team, run_with_team
 from boostcore.data.schema import Schema
 from boostcore.estimators.base import draw_seed
-from boostcore.estimators.cart import CartClassifier, CartEstimator, CartRegressor, view_of
+from boostcore.estimators.cart import CartClassifier, CartEstimator, CartRegressor
 from boostcore.estimators.cart_parameters import CLASSIFICATION, REGRESSION, TREE
-from boostcore.estimators.parameters import check_parameters, with_parameters
+from boostcore.estimators.parameters import check_parameters, with_constructor, with_parameters
+from boostcore.estimators.views import view_of
 from boostcore.model.forest import Forest
 from boostcore.model.structure import TreeStructure
 from boostcore.threads import count_threads
@@ -56,8 +58,23 @@ FIT = """Fit the model.
         """
 
 
+@with_constructor
 class BaseDecisionTree(CartEstimator):
-    max_features: float | str | None
+    criterion: str = "gini"
+    splitter: str = "best"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: float | str | None = None
+    random_state: Any = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    class_weight: Any = None
+    ccp_alpha: float = 0.0
+    monotonic_cst: Any = None
+    categorical_features: Any = "from_dtype"
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_parameters(self)
@@ -139,51 +156,14 @@ class DecisionTreeClassifier(CartClassifier, BaseDecisionTree):
     {{parameters}}
     {_TREE_ATTRIBUTES}{CLASS_ATTRIBUTES}"""
 
-    def __init__(
-        self,
-        *,
-        criterion: str = "gini",
-        splitter: str = "best",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = None,
-        random_state: Any = None,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        class_weight: Any = None,
-        ccp_alpha: float = 0.0,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-        n_jobs: int | None = None,
-    ) -> None:
-        self._hold_parameters(locals())
-
 
 @with_parameters(TREE | REGRESSION)
+@with_constructor
 class DecisionTreeRegressor(CartRegressor, BaseDecisionTree):
     __doc__ = f"""A decision tree whose leaves hold the mean or median target.
 
     {{parameters}}
     {_TREE_ATTRIBUTES}"""
 
-    def __init__(
-        self,
-        *,
-        criterion: str = "squared_error",
-        splitter: str = "best",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = None,
-        random_state: Any = None,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-        n_jobs: int | None = None,
-    ) -> None:
-        self._hold_parameters(locals())
+    criterion: str = "squared_error"
+    class_weight: Any = field(init=False)

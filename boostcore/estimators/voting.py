@@ -1,8 +1,10 @@
 """Voting among classifiers, and averaging of regressors."""
 
+from dataclasses import field
 from typing import Any, Self
 
 import numpy as np
+import sklearn
 from sklearn.base import ClassifierMixin, RegressorMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
@@ -20,6 +22,7 @@ from boostcore.estimators.parameters import (
     Parameter,
     Values,
     choices,
+    with_constructor,
     with_parameters,
 )
 from boostcore.training.members import (
@@ -110,16 +113,17 @@ class BaseVoting(TransformerMixin, NamedCombiner):
 
 
 @with_parameters(VOTING)
+@with_constructor
 class VotingRegressor(RegressorMixin, BaseVoting):
     __doc__ = f"""The plain or weighted mean of several regressors.
 
     {{parameters}}
     {_ATTRIBUTES}"""
 
-    def __init__(
-        self, estimators: Any, *, weights: Any = None, n_jobs: int | None = None, verbose: int = 0
-    ) -> None:
-        self._hold_parameters(locals())
+    estimators: Any = field(kw_only=False)
+    weights: Any = None
+    n_jobs: int | None = None
+    verbose: int = 0
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the mean of the members' predictions."""
@@ -134,6 +138,7 @@ class VotingRegressor(RegressorMixin, BaseVoting):
 
 
 @with_parameters(VOTING)
+@with_constructor
 class VotingClassifier(ClassifierMixin, BaseVoting):
     __doc__ = f"""A vote among several classifiers.
 
@@ -141,27 +146,17 @@ class VotingClassifier(ClassifierMixin, BaseVoting):
     {_ATTRIBUTES}classes_ : ndarray of shape (n_classes,)
     """
 
-    voting: str
-    tie_break: str
-    reject_label: Any
-    flatten_transform: bool
-    random_state: Any
-    _tie_seed: int
+    estimators: Any = field(kw_only=False)
+    voting: str = "hard"
+    weights: Any = None
+    tie_break: str = "first"
+    reject_label: Any = None
+    flatten_transform: bool = True
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: int = 0
 
-    def __init__(
-        self,
-        estimators: Any,
-        *,
-        voting: str = "hard",
-        weights: Any = None,
-        tie_break: str = "first",
-        reject_label: Any = None,
-        flatten_transform: bool = True,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self._hold_parameters(locals())
+    _tie_seed: int = field(init=False)
 
     def _prepare(self, rows: UserRows) -> dict[str, Any]:
         if self.voting == "majority" and self.reject_label in np.asarray(rows.classes).tolist():
@@ -174,9 +169,7 @@ class VotingClassifier(ClassifierMixin, BaseVoting):
     @property
     def le_(self) -> Any:
         """A `LabelEncoder` from the classes to the positions that `transform` gives."""
-        from sklearn.preprocessing import LabelEncoder
-
-        return LabelEncoder().fit(self.classes_)
+        return sklearn.preprocessing.LabelEncoder().fit(self.classes_)
 
     def _tally(self, X: Any) -> np.ndarray:
         """Return each class's share of the vote."""

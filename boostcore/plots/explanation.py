@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 from scipy.stats import rankdata
 
 from boostcore.model.explanation import Explanation
-from boostcore.plots.canvas import LITERAL, axes_or_new
+from boostcore.plots.canvas import LITERAL, axes_or_new, largest_first
 
 _COLOURS = colormaps["coolwarm"].with_extremes(bad="dimgrey")
 _MOST_DOTS = 2000
@@ -118,9 +118,7 @@ def _one_output(explanation: Explanation, output: Any) -> Explanation:
 
 
 def _weightiest(explanation: Explanation, max_features: int | None) -> np.ndarray:
-    if max_features is not None and max_features < 1:
-        raise ValueError(f"max_features must be at least 1, or None. Got {max_features}.")
-    return np.argsort(-np.abs(explanation.values).mean(axis=0), kind="stable")[:max_features]
+    return largest_first(np.abs(explanation.values).mean(axis=0), max_features)
 
 
 def _column(explanation: Explanation, feature: int) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from boostcore.plots.canvas import LITERAL, axes_or_new
+from boostcore.plots.canvas import LITERAL, axes_or_new, largest_first
 
 
 def plot_importance(model: Any, *, max_features: int | None = 20, ax: Axes | None = None) -> Axes:
@@ -24,11 +24,9 @@ def plot_importance(model: Any, *, max_features: int | None = 20, ax: Axes | Non
     -------
     matplotlib Axes
     """
-    if max_features is not None and max_features < 1:
-        raise ValueError(f"max_features must be at least 1, or None. Got {max_features}.")
     importances = np.asarray(model.feature_importances_)
     names = getattr(model, "feature_names_in_", [f"x{j}" for j in range(len(importances))])
-    shown = np.argsort(-importances, kind="stable")[:max_features][::-1]
+    shown = largest_first(importances, max_features)[::-1]
     ax = axes_or_new(ax, height=1.2 + 0.22 * len(shown))
     ax.barh(range(len(shown)), importances[shown])
     ax.set_yticks(range(len(shown)), [names[j] for j in shown], **LITERAL)
