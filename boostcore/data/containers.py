@@ -13,6 +13,7 @@ from scipy import sparse
 from boostcore.data.arrays import as_array, read_array
 from boostcore.data.column import Column
 from boostcore.data.series import read_arrow, read_pandas, read_polars
+from boostcore.data.sizes import check_size
 
 # A frame of numbers this short is copied whole sooner than it is split into series.
 _SHORT_FRAME = 256
@@ -49,13 +50,15 @@ class Source:
 
 
 def open_table(X: Any) -> Source:
-    """Open a table, and refuse what is not two-dimensional or is empty."""
+    """Open a table, and refuse what is not two-dimensional, is empty or is too large."""
     source = open_frame(X) or _open_matrix(X)
     for size, unit in zip(source.shape, ["sample", "feature"], strict=True):
         if size == 0:
             raise ValueError(
                 f"X has 0 {unit}(s) (shape={source.shape}) while a minimum of 1 is required."
             )
+    check_size("X", source.shape[0], "rows")
+    check_size("X", source.shape[1], "columns")
     return source
 
 

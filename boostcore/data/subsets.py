@@ -13,6 +13,7 @@ from boostcore.data.containers import open_frame, open_table
 from boostcore.data.names import has_names, refuse_duplicates
 from boostcore.data.schema import Kind, Schema
 from boostcore.data.series import is_series
+from boostcore.data.sizes import check_size
 
 
 def indexable(X: Any) -> Any:
@@ -20,11 +21,13 @@ def indexable(X: Any) -> Any:
     if isinstance(X, list | tuple) and X and isinstance(X[0], str | dict):
         return X
     if sparse.issparse(X):
+        check_size("X", X.shape[0], "rows")  # CSR takes memory for each.
         X = X if X.format in ("csr", "csc") else X.tocsr()
     elif not is_series(X) and open_frame(X) is None:
         X = as_array(X, "X")
     if getattr(X, "shape", None) == () or count_rows(X) == 0:
         open_table(X)  # Raises, in the words that every estimator uses.
+    check_size("X", count_rows(X), "rows")
     return X
 
 

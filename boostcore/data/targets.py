@@ -16,6 +16,7 @@ from boostcore.data.codes import example_rows, recode
 from boostcore.data.column import Column, Level, occurring
 from boostcore.data.containers import open_frame
 from boostcore.data.series import is_series, read_series
+from boostcore.data.sizes import check_size
 from boostcore.data.table import code_dtype
 
 
@@ -126,6 +127,7 @@ def _learn_classes(vector: Any) -> tuple[np.ndarray, np.ndarray]:
         _refuse_continuous(column)
     entries, rows = column.dictionary()
     found = occurring(entries, rows)
+    check_size("y", len(found), "classes", " Is a regressor meant?")
     if len({isinstance(label, str) for label in found}) > 1:
         raise ValueError("Unknown label type: y mixes text and numbers.")
     labels: list[Any] = sorted(found)  # type: ignore[type-var]
