@@ -223,3 +223,13 @@ def test_impossible_requests_are_named(parameters, y, message):
     frame = pd.DataFrame({"x": [1, 2, 3], "town": list("abc")})
     with pytest.raises(ValueError, match=message):
         DecisionTreeRegressor(**parameters).fit(frame, y)
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+def test_the_structure_computes_the_reference_importances(normalize):
+    X, y, weights = problem("squared_error")
+    ours, theirs = (
+        kind(max_depth=3).fit(X, y, weights).tree_.compute_feature_importances(normalize)
+        for kind in (DecisionTreeRegressor, reference.DecisionTreeRegressor)
+    )
+    assert_allclose(ours, theirs, atol=1e-6)

@@ -116,3 +116,27 @@ def test_calibration_of_a_frame_with_text(entry):
     calibrated = CalibratedClassifierCV(entry.quick_model(), cv=2).fit(frame, labels)
     assert_allclose(calibrated.predict_proba(frame).sum(axis=1), 1)
     assert calibrated.score(frame, labels) > 0.6
+
+
+@each("categorical_features")
+def test_the_categorical_columns_are_marked(entry):
+    X, y = entry.table()
+    assert entry.quick_model().fit(X, y).is_categorical_ is None
+    assert entry.default().fit(with_towns(X), y).is_categorical_.tolist() == [False] * 4 + [True]
+
+
+@each("n_estimators")
+def test_an_ensemble_is_a_sequence_of_its_members(entry):
+    model = entry.quick_model(n_estimators=3)
+    assert model
+    model.fit(*entry.table())
+    assert len(model) == 3
+    assert_array_equal(list(model), model.estimators_)
+
+
+@each("max_samples", "oob_score")
+def test_more_rows_may_be_drawn_than_there_are(entry):
+    model = entry.quick_model(max_samples=1.5, bootstrap=True).fit(*entry.table(300))
+    assert {len(rows) for rows in model.estimators_samples_} == {450}
+    with pytest.raises(ValueError, match="max_samples"):
+        model.set_params(max_samples=1e30).fit(*entry.table(300))

@@ -6,14 +6,19 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import ensemble
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.datasets import load_diabetes, load_iris
+from sklearn.datasets import load_diabetes, load_iris, make_multilabel_classification
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import GroupKFold, RepeatedKFold, TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsRegressor
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
-from boostcore import GradientBoostingRegressor, StackingClassifier, StackingRegressor
+from boostcore import (
+    DecisionTreeClassifier,
+    GradientBoostingRegressor,
+    StackingClassifier,
+    StackingRegressor,
+)
 
 
 class Witness(RegressorMixin, BaseEstimator):
@@ -89,3 +94,28 @@ def test_passthrough_keeps_text_columns(container):
     model = StackingRegressor([("mean", DummyRegressor())], final, passthrough=True).fit(X, y)
     assert model.final_estimator_.feature_names_in_.tolist() == ["stackingregressor_mean", "town"]
     assert_allclose(model.predict(X), y, atol=1e-3)
+
+
+@pytest.mark.parametrize("method", ["auto", "predict"])
+def test_several_labels_are_stacked_as_in_scikit_learn(method):
+    X, y = make_multilabel_classification(150, n_classes=3, random_state=0)
+    members = [("near", KNeighborsClassifier()), ("ridge", RidgeClassifier())]
+    ours, theirs = (
+        kind(members, KNeighborsClassifier(), stack_method=method, passthrough=True).fit(X, y)
+        for kind in (StackingClassifier, ensemble.StackingClassifier)
+    )
+    # For the members' probabilities scikit-learn keeps those of 0, which gives the same distances.
+    assert_array_equal(ours.predict(X), theirs.predict(X))
+    chances = ours.final_estimator_.predict_proba(ours.transform(X))
+    assert_array_equal(ours.predict_proba(X).T, [one[:, 1] for one in chances])
+
+
+def test_the_default_final_model_learns_several_labels_from_a_frame():
+    X, _ = load_iris(return_X_y=True, as_frame=True)
+    y = X.median() < X
+    y.iloc[:, 3] = X.index == 0  # Absent from the first fold's training rows.
+    model = StackingClassifier([("tree", DecisionTreeClassifier())]).fit(X, y, 1 + X.index % 2)
+    assert_array_equal(model.predict_proba(X) > 0.5, model.predict(X))
+    assert model.score(X, y) > 0.9
+    with pytest.raises(ValueError, match="only 0 and 1"):
+        model.fit(X, 2 * y)

@@ -265,7 +265,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
     def _plan(self, rows: UserRows, template: Any) -> tuple[AdaBoostSettings, dict[str, Any]]:
         classes = np.asarray(rows.classes)
         if len(classes) == 1:
-            raise ValueError(f"y holds only one class, {classes[0]!r}; at least two are needed.")
+            raise ValueError(f"y holds only one class, {str(classes[0])!r}; two are needed.")
         if self.algorithm == "discrete" and len(classes) > 2:
             raise ValueError(f'algorithm="discrete" is for two classes, but y has {len(classes)}.')
         if self.algorithm == "SAMME.R" and not hasattr(template, "predict_proba"):

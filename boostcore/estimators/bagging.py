@@ -15,6 +15,7 @@ from boostcore.data.targets import encode_labels
 from boostcore.estimators.cart_parameters import FOREST
 from boostcore.estimators.combining import COMBINING, FIT_DOC, MODEL
 from boostcore.estimators.growing import (
+    count_drawn_rows,
     count_draws,
     grow_trees,
     known_draws,
@@ -130,7 +131,7 @@ class BaseBagging(Replicator):
     def _plan_bags(self, seed: int, rows: UserRows, kept: np.ndarray | None, template: Any) -> Bags:
         n_rows = len(rows if kept is None else kept)
         n_features = schema.n_columns if (schema := outline(rows.X)) else 1
-        n_draws = count_draws(self.max_samples, n_rows)
+        n_draws = count_drawn_rows(self.max_samples, n_rows)
         n_feature_draws = count_draws(self.max_features, n_features)
         if n_draws > n_rows and not self.bootstrap:
             raise ValueError(f"max_samples={n_draws} is more than the {n_rows} rows.")

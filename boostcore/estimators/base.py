@@ -57,6 +57,12 @@ class TreeEstimator(BaseEstimator):
         self._check_fitted()
         return self._predictor.ensemble
 
+    @property
+    def is_categorical_(self) -> np.ndarray | None:
+        """A mask of the columns that were fitted as categories, or None if there are none."""
+        mask = self._ensemble.n_levels[: self._schema.n_columns] > 0
+        return mask if mask.any() else None
+
     def _read(self, X: Any) -> Table:
         if "_schema" not in self.__dict__:
             self._check_fitted()

@@ -94,7 +94,7 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
             classes = self.classes_ if self._continues() else read_labels(seen, len(seen))[0]
             codes = _encode(tables[0], classes)
         if len(classes) == 1:
-            raise ValueError(f"y holds only one class, {classes[0]!r}; at least two are needed.")
+            raise ValueError(f"y holds only one class, {str(classes[0])!r}; two are needed.")
         labels = [codes, *(_encode(one, classes) for one in tables[1:])]
         weights = [one.weights for one in tables]
         if self.class_weight is not None:

@@ -8,12 +8,12 @@ from sklearn.base import is_classifier
 
 from boostcore.estimators.base import TreeEstimator
 from boostcore.estimators.tree import DecisionTreeRegressor
-from boostcore.estimators.views import view_of
+from boostcore.estimators.views import MemberList, view_of
 from boostcore.model.forest import Forest
 from boostcore.model.structure import LEAF, nodes_of_leaves
 
 
-class BoostedTrees(TreeEstimator):
+class BoostedTrees(MemberList, TreeEstimator):
     """An ensemble that has one tree per score in each round."""
 
     n_jobs: int | None

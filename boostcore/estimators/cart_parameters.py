@@ -8,7 +8,6 @@ from boostcore.data.schema import Schema
 from boostcore.estimators.constraints import read_directions
 from boostcore.estimators.parameters import (
     BOOLEAN,
-    FRACTION,
     MAPPING,
     NONE,
     SEQUENCE,
@@ -16,6 +15,7 @@ from boostcore.estimators.parameters import (
     Parameter,
     Values,
     choices,
+    floats,
     instances,
     integers,
 )
@@ -57,7 +57,7 @@ FOREST = {
     "n_estimators": Parameter(integers(1), "The number of trees."),
     "bootstrap": Parameter(BOOLEAN, "Whether each tree's rows are drawn with replacement."),
     "max_samples": Parameter(
-        integers(1, 2**31 - 1) | FRACTION | NONE,
+        integers(1) | floats(0, ends="()") | NONE,
         "The number of draws for each tree, or that as a share of the rows. It needs `bootstrap`.",
     ),
     "oob_score": Parameter(

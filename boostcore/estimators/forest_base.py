@@ -8,7 +8,7 @@ from scipy.sparse import hstack
 
 from boostcore.estimators.cart import CartEstimator, Problem
 from boostcore.estimators.growing import (
-    count_draws,
+    count_drawn_rows,
     grow_trees,
     known_draws,
     plan_trees,
@@ -16,6 +16,7 @@ from boostcore.estimators.growing import (
 )
 from boostcore.estimators.parameters import check_parameters
 from boostcore.estimators.tree import FIT, BaseDecisionTree, tree_views
+from boostcore.estimators.views import MemberList
 from boostcore.model.forest import Forest
 from boostcore.training.forest import Bootstrap, Draw, out_of_bag_scores
 
@@ -29,7 +30,7 @@ class OutOfBag(NamedTuple):
     metric: Callable[[np.ndarray, np.ndarray], float]
 
 
-class BaseForest(CartEstimator):
+class BaseForest(MemberList, CartEstimator):
     n_estimators: int
     bootstrap: bool
     max_samples: float | None
@@ -44,7 +45,7 @@ class BaseForest(CartEstimator):
         trees, seed = plan_trees(self)
         problem = self._read_problem(X, y, sample_weight, warm=trees.start > 0)
         n_rows = len(problem.targets.columns)
-        n_draws = count_draws(self.max_samples, n_rows) if self.bootstrap else None
+        n_draws = count_drawn_rows(self.max_samples, n_rows) if self.bootstrap else None
         bootstrap = Bootstrap(seed, problem.rows, n_rows, n_draws)
         draws = shared_draws(self, trees, bootstrap)
         if self.oob_score and draws is None:
@@ -111,15 +112,6 @@ class BaseForest(CartEstimator):
         rows = np.arange(bootstrap.n_rows) if bootstrap.rows is None else bootstrap.rows
         draws = map(bootstrap.counts, range(self._ensemble.n_trees))
         return [np.repeat(rows, 1 if counts is None else counts) for counts in draws]
-
-    def __len__(self) -> int:
-        return len(self.estimators_)
-
-    def __bool__(self) -> bool:
-        return True
-
-    def __getitem__(self, index: int) -> BaseDecisionTree:
-        return self.estimators_[index]
 
     def apply(self, X: Any) -> np.ndarray:
         """Return each row's leaf in each tree, as its number among that tree's nodes."""

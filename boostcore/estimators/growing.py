@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from boostcore._team import Team, run_with_team
+from boostcore.data.sizes import check_size
 from boostcore.estimators.base import draw_seed
 from boostcore.estimators.cart import Problem
 from boostcore.model.forest import Forest
@@ -63,6 +64,13 @@ def count_draws(max_samples: float | None, n_rows: int) -> int:
     if max_samples is None:
         return n_rows
     return int(max_samples if isinstance(max_samples, Integral) else max(max_samples * n_rows, 1))
+
+
+def count_drawn_rows(max_samples: float | None, n_rows: int) -> int:
+    """Resolve `max_samples` where it may exceed the rows."""
+    n_draws = count_draws(max_samples, n_rows)
+    check_size("A draw of max_samples", n_draws, "rows")
+    return n_draws
 
 
 def grow_trees(

@@ -26,6 +26,7 @@ from boostcore.estimators.parameters import (
     with_parameters,
 )
 from boostcore.estimators.tree import FIT, BaseDecisionTree, DecisionTreeRegressor, tree_views
+from boostcore.estimators.views import MemberList
 from boostcore.model.ensemble import Ensemble
 from boostcore.model.forest import Forest
 from boostcore.model.predictor import Predictor
@@ -52,7 +53,7 @@ _PARAMETERS = FOREST | {
 
 @with_parameters(_PARAMETERS)
 @with_constructor
-class IsolationForest(OutlierMixin, TreeEstimator):
+class IsolationForest(OutlierMixin, MemberList, TreeEstimator):
     """Random trees on small samples, in which anomalies reach a leaf early.
 
     A row's chance of being drawn is in proportion to its sample weight.

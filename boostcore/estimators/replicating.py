@@ -9,7 +9,7 @@ from boostcore.estimators.combining import Combiner
 from boostcore.estimators.fitted import class_attributes
 from boostcore.estimators.parameters import check_parameters
 from boostcore.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from boostcore.estimators.views import ForestHolder, view_of
+from boostcore.estimators.views import ForestHolder, MemberList, view_of
 from boostcore.model.ensemble import Ensemble
 from boostcore.model.forest import Forest
 from boostcore.training.members import UserRows
@@ -33,7 +33,7 @@ def is_our_tree(model: Any) -> bool:
     return type(model) in (DecisionTreeClassifier, DecisionTreeRegressor)
 
 
-class Replicator(Combiner, ForestHolder):
+class Replicator(MemberList, Combiner, ForestHolder):
     """Holds `_members`, or else trees as every `TreeEstimator` does."""
 
     estimator: Any

@@ -25,6 +25,7 @@ from boostcore.training.members import (
     fit_member,
     fit_on_part,
     kind_of,
+    label_columns,
     predicted_codes,
     predicted_numbers,
 )
@@ -72,8 +73,10 @@ _ATTRIBUTES = """
     """
 
 
-def _ask(member: Any, method: str, X: Any, classes: np.ndarray | None) -> np.ndarray:
+def _ask(member: Any, method: str, X: Any, classes: Any) -> np.ndarray:
     """Return the columns that a member gives to the final model."""
+    if isinstance(classes, list):
+        return label_columns(member, method, X)
     if classes is None or kind_of(member) == "regressor":
         return predicted_numbers(member, X)[:, None]
     if method == "predict":
@@ -163,11 +166,14 @@ class BaseStacking(TransformerMixin, NamedCombiner):
             return fit_member(clone(self.final_estimator, safe=False), rows)
         # Importing these takes longer than importing boostcore's own modules.
         from sklearn.linear_model import LogisticRegression, RidgeCV
+        from sklearn.multioutput import MultiOutputClassifier
         from sklearn.pipeline import make_pipeline
         from sklearn.preprocessing import StandardScaler
 
         if rows.weights is not None:  # Their penalties would depend on the weights' unit.
             rows = replace(rows, weights=rows.weights / rows.weights.mean())
+        if isinstance(rows.classes, list):
+            return fit_member(MultiOutputClassifier(LogisticRegression()), rows)
         if is_classifier(self):
             return fit_member(LogisticRegression(), rows)
         if self.passthrough:
@@ -229,17 +235,28 @@ class StackingClassifier(ClassifierMixin, BaseStacking):
 
     {{parameters}}
     {_ATTRIBUTES}classes_ : ndarray of shape (n_classes,)
+        If `y` has a column of 0 and 1 for each of several labels, a list with one per label.
     """
+
+    def _read_rows(self, X: Any, y: Any, sample_weight: Any) -> UserRows:
+        shape = y.shape if hasattr(y, "shape") else np.asarray(y, dtype=object).shape
+        if len(shape) == 2 and shape[1] > 1:
+            return UserRows.with_labels(X, y, sample_weight)
+        return super()._read_rows(X, y, sample_weight)
+
+    def _final_columns(self, method: str, X: Any) -> np.ndarray:
+        stacked = self._stack(X)
+        if isinstance(self.classes_, list):
+            return label_columns(self.final_estimator_, method, stacked)
+        columns = class_columns(self.final_estimator_, method, stacked, self.classes_)
+        return columns[:, 1] if method == "decision_function" and columns.shape[1] == 2 else columns
 
     @_final_has("predict_proba")
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return the final model's probability of each of `classes_`."""
-        stacked = self._stack(X)
-        return class_columns(self.final_estimator_, "predict_proba", stacked, self.classes_)
+        """Return the final model's probability of each of `classes_`, or of each label."""
+        return self._final_columns("predict_proba", X)
 
     @_final_has("decision_function")
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the final model's score for the second of two classes, or else for each."""
-        stacked = self._stack(X)
-        scores = class_columns(self.final_estimator_, "decision_function", stacked, self.classes_)
-        return scores[:, 1] if scores.shape[1] == 2 else scores
+        return self._final_columns("decision_function", X)

@@ -37,3 +37,18 @@ class ForestHolder(TreeEstimator):
     @property
     def _forest(self) -> Forest:
         return Forest(self._ensemble, self._impurities, self._split_values)
+
+
+class MemberList:
+    """A fitted ensemble can be counted, indexed and looped over, as scikit-learn's can."""
+
+    estimators_: Any
+
+    def __len__(self) -> int:
+        return len(self.estimators_)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __getitem__(self, index: int) -> Any:
+        return self.estimators_[index]

@@ -143,6 +143,12 @@ class TreeStructure:
     def max_n_classes(self) -> int:
         return self.value.shape[2]
 
+    def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
+        """Return each feature's fall in mean impurity, or with `normalize` its share of all."""
+        is_split = self.children_right != LEAF
+        gains = np.bincount(self.feature[is_split], self.gain[is_split], self.n_features)
+        return gains / ((gains.sum() or 1) if normalize else self.weighted_n_node_samples[0])
+
     def pruning_path(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the rising costs at which subtrees are pruned, and the leaves' impurity then."""
         shares = self.weighted_n_node_samples / self.weighted_n_node_samples[0]

@@ -8,6 +8,7 @@ from threading import Lock
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_consistent_length, get_tags
 from sklearn.utils.parallel import Parallel, delayed
@@ -33,7 +34,7 @@ class UserRows:
     X: Any
     y: Any
     targets: np.ndarray
-    classes: np.ndarray | None
+    classes: Any
     weights: np.ndarray | None
 
     @classmethod
@@ -54,6 +55,15 @@ class UserRows:
         X = indexable(X)
         check_consistent_length(X, y)
         return replace(cls.read(X, np.zeros(count_rows(X)), sample_weight, False), y=y)
+
+    @classmethod
+    def with_labels(cls, X: Any, y: Any, sample_weight: Any) -> Self:
+        """Read a `y` that has a column of 0 and 1 for each label. `classes` is then a list."""
+        marks = read_targets(y, count_rows(indexable(X)), several=True)
+        if not np.isin(marks, (0, 1)).all():
+            raise ValueError("A 2d y must hold only 0 and 1, a column for each label.")
+        rows = cls.unchecked(X, marks.astype(np.int64), sample_weight, True)
+        return replace(rows, classes=[np.arange(2)] * marks.shape[1])
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -125,7 +135,7 @@ class SingleClass:
 
 def fit_on_part(member: Any, rows: UserRows) -> Any:
     """Return a model of a fold or a sample, which may lack a rare class."""
-    if rows.classes is not None and np.ptp(rows.targets) == 0:
+    if isinstance(rows.classes, np.ndarray) and np.ptp(rows.targets) == 0:
         return SingleClass(rows.classes[rows.targets[:1]])
     return fit_member(member, rows)
 
@@ -184,6 +194,16 @@ def class_columns(member: Any, method: str, X: Any, classes: np.ndarray) -> np.n
     name = f"classes_ of {type(member).__name__}"
     columns[:, encode_labels(known, classes, len(known), name)] = given
     return columns
+
+
+def label_columns(member: Any, method: str, X: Any) -> np.ndarray:
+    """Return a column for each of several labels: its probability, its score, or 0 and 1."""
+    given = getattr(member, method)(X)
+    if not isinstance(given, list):
+        return np.asarray(given.toarray() if issparse(given) else given, dtype=np.float64)
+    # A label that the member saw in no row, or in all, has a single class.
+    pairs = zip(given, member.classes_, strict=True)
+    return np.column_stack([chances[:, known == 1].sum(axis=1) for chances, known in pairs])
 
 
 def member_scores(member: Any, X: Any, classes: np.ndarray | None) -> np.ndarray:
