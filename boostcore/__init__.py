@@ -25,6 +25,7 @@ from boostcore.estimators.stacking import StackingClassifier, StackingRegressor
 from boostcore.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from boostcore.estimators.voting import VotingClassifier, VotingRegressor
 from boostcore.model.archive import ModelFileError
+from boostcore.versions import show_versions
 
 __all__ = [
     "AdaBoostClassifier",
@@ -51,5 +52,6 @@ __all__ = [
     "bias_variance",
     "export_text",
     "load",
+    "show_versions",
 ]
 __version__ = "0.1.0"

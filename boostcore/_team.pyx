@@ -25,7 +25,7 @@ cdef extern from "<sched.h>" nogil:
 
 
 cdef extern from "<omp.h>" nogil:
-    enum: omp_pause_hard
+    enum: omp_pause_soft
     int omp_pause_resource_all(int kind)
 
 
@@ -236,7 +236,7 @@ def openmp_thread_limit():
 
 
 def release_idle_threads():
-    omp_pause_resource_all(omp_pause_hard)
+    omp_pause_resource_all(omp_pause_soft)
 
 
 # GNU OpenMP would wait in the child for pool threads that only the parent has.

@@ -9,13 +9,17 @@ from boostcore._team import openmp_thread_limit
 # Threads beyond the cores change no result, and each costs scratch memory.
 _MOST_EXTRA_THREADS = 16
 
-# Reading the container's CPU quota takes longer than a small prediction.
-_cores_within_quota = cache(cpu_count)
+
+# Reading the container's CPU quota takes longer than a small prediction. The answer also depends
+# on the CPU affinity, so it is kept for each number of threads that OpenMP allows.
+@cache
+def _within_quota(n_threads: int) -> int:
+    return min(n_threads, cpu_count())
 
 
 def count_threads(n_jobs: int | None) -> int:
     """Resolve `n_jobs`: None and -1 mean every usable core, -2 all but one, and so on."""
-    usable = min(openmp_thread_limit(), _cores_within_quota())
+    usable = _within_quota(openmp_thread_limit())
     if n_jobs is None:
         return usable
     if n_jobs == 0:
