@@ -43,6 +43,10 @@ class Entry:
         return self.default(**self.exact | parameters)
 
     @property
+    def name(self):
+        return type(self.default()).__name__
+
+    @property
     def traits(self):
         """The words by which `each` selects estimators; parameters' names are among them."""
         model = self.default()
@@ -56,6 +60,7 @@ class Entry:
             "probabilities": hasattr(model, "predict_proba"),
             "predict_one": hasattr(model, "predict_one"),
             "explain": hasattr(model, "explain"),
+            "save": hasattr(model, "save") and type(model).__name__ in boostcore.__all__,
             "sample_weight": has_fit_parameter(model, "sample_weight"),
             "X_val": has_fit_parameter(model, "X_val"),
         }
@@ -173,8 +178,7 @@ def each(*traits):
     """Run a test, whose argument is `entry`, on every estimator that has all of `traits`."""
     entries = [entry for entry in ENTRIES if entry.traits.issuperset(traits)]
     assert entries, f"no estimator has {traits}"
-    names = [type(entry.default()).__name__ for entry in entries]
-    return pytest.mark.parametrize("entry", entries, ids=names)
+    return pytest.mark.parametrize("entry", entries, ids=[entry.name for entry in entries])
 
 
 def answers(model, X):

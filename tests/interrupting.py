@@ -7,7 +7,7 @@ import time
 import pytest
 
 
-def seconds_to_interrupt(function, delay=0.1):
+def _seconds_to_interrupt(function, delay):
     """How long `function` goes on after a Ctrl-C that comes `delay` seconds into it."""
     # The second press makes a lost first one a failure instead of a hang.
     timers = [threading.Timer(at, signal.raise_signal, [signal.SIGINT]) for at in (delay, 20)]
@@ -23,3 +23,8 @@ def seconds_to_interrupt(function, delay=0.1):
             timer.cancel()
         signal.signal(signal.SIGINT, handler)
     return time.monotonic() - start - delay
+
+
+def stops_within_a_second(function, delay=0.1):
+    """A crowded machine may hold up one attempt, but a missing check holds up all three."""
+    return any(_seconds_to_interrupt(function, delay) < 1 for _ in range(3))

@@ -18,19 +18,16 @@ import pandas as pd
 import psutil
 import pytest
 from estimators import ENTRIES, answers, each
-from interrupting import seconds_to_interrupt
+from interrupting import stops_within_a_second
 from numpy.testing import assert_array_equal
 from processes import run_apart
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from boostcore import GradientBoostingRegressor
-from boostcore.threads import count_threads
+from boostcore import GradientBoostingRegressor, ModelFileError, isa, load, show_versions
+from boostcore.threads import _within_quota, count_threads
 from boostcore.training import progress
-
-# Far more than an interrupt takes on a crowded machine, and far less than the interrupted work.
-PATIENCE_SECONDS = 3
 
 needs_two_cores = pytest.mark.skipif(count_threads(None) < 2, reason="only one core is usable")
 
@@ -57,7 +54,7 @@ def test_ctrl_c_ends_a_fit_and_keeps_the_earlier_model(entry, n_jobs, delay):
     endless = entry.default(**entry.endless, **with_threads(entry, n_jobs))
     model.set_params(**endless.get_params(deep=False))
     with left_unchanged(model, X[:200, :3]):
-        assert seconds_to_interrupt(lambda: model.fit(X, y), delay) < PATIENCE_SECONDS
+        assert stops_within_a_second(lambda: model.fit(X, y), delay)
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
@@ -67,7 +64,7 @@ def test_ctrl_c_ends_a_fit_within_one_huge_tree(n_jobs):
     model = GradientBoostingRegressor(
         n_estimators=1, max_leaf_nodes=None, min_samples_leaf=1, n_jobs=n_jobs
     )
-    assert seconds_to_interrupt(lambda: model.fit(X, y), 0.7) < PATIENCE_SECONDS
+    assert stops_within_a_second(lambda: model.fit(X, y), 0.7)
 
 
 @each()
@@ -175,15 +172,56 @@ def share_of_other_threads(function):
     return 1 - (time.thread_time() - caller) / (time.process_time() - everyone)
 
 
+def use_of(entry):
+    (X, y), model = entry.table(10_000), entry.quick_model()
+    return lambda: answers(model.fit(X, y), X)
+
+
 @each("n_jobs")
 @needs_two_cores
 @pytest.mark.parametrize("limit", [one_core, lambda: threadpool_limits(1)], ids=["cores", "pool"])
 def test_a_limit_of_one_thread_is_respected(entry, limit):
-    X, y = entry.table(10_000)
-    model = entry.quick_model()
     # Stacking's final model calls BLAS, whose threads were started before the affinity was set.
     with threadpool_limits(1, user_api="blas"), limit():
-        assert share_of_other_threads(lambda: answers(model.fit(X, y), X)) < 0.1
+        assert share_of_other_threads(use_of(entry)) < 0.1
+
+
+@pytest.fixture
+def as_in_a_new_process():
+    _within_quota.cache_clear()
+    yield
+    _within_quota.cache_clear()
+
+
+@each("n_jobs")
+@needs_two_cores
+def test_a_containers_cpu_quota_is_respected(entry, monkeypatch, tmp_path, as_in_a_new_process):
+    (quota := tmp_path / "cpu.max").write_text("100000 100000\n")
+
+    def redirected(function):
+        return lambda path, *rest, **options: function(
+            quota if path == "/sys/fs/cgroup/cpu.max" else path, *rest, **options
+        )
+
+    monkeypatch.setattr("builtins.open", redirected(open))
+    monkeypatch.setattr("os.path.exists", redirected(os.path.exists))
+    with threadpool_limits(1, user_api="blas"):
+        assert share_of_other_threads(use_of(entry)) < 0.1
+
+
+@needs_two_cores
+def test_a_limit_that_is_lifted_is_forgotten(as_in_a_new_process):
+    with one_core():
+        assert count_threads(None) == 1
+    assert count_threads(None) > 1
+
+
+def test_show_versions_tells_what_is_in_use(capsys):
+    with threadpool_limits(1):
+        show_versions()
+    facts = dict(line.strip().split(": ") for line in capsys.readouterr().out.splitlines())
+    assert (facts["threads"], facts["numpy"]) == ("1", np.__version__)
+    assert facts["instruction set"].split()[0] == isa.ACTIVE
 
 
 @needs_two_cores
@@ -216,6 +254,24 @@ def test_a_fit_writes_no_file_and_prints_nothing_into_a_pipe(entry, tmp_path, mo
     entry.default().fit(X, y)
     assert (list(tmp_path.iterdir()), tmp_path.stat().st_mtime_ns) == ([], untouched)
     assert capfd.readouterr() == ("", "")
+
+
+@each("save")
+def test_a_full_disk_spares_the_earlier_file_and_a_cut_file_is_noticed(entry, tmp_path):
+    (X, y), path = entry.table(), tmp_path / "model"
+    entry.quick_model().fit(X, y).save(path)
+    earlier, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    model = entry.quick_model().fit(X[::2], y[::2])
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            model.save(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], earlier)
+    path.write_bytes(earlier[:-1])
+    with pytest.raises(ModelFileError, match="truncated"):
+        load(path)
 
 
 def unsorted_with_duplicates(X):

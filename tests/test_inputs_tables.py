@@ -197,6 +197,35 @@ def test_times_match_in_any_unit_and_zone(entry):
             assert_allclose(model.predict(frame), 10 * steps, atol=1e-3)
 
 
+def dated_frames(entry):
+    """One table twice: with other containers, column orders, category orders, units and zones."""
+    X, y = entry.table()
+    instants = pd.Series(pd.to_datetime((1.7e9 + 30 * X[:, 0]).round(), unit="s", utc=True))
+    towns = np.array(TOWNS)[np.digitize(X[:, 1], [-1, 0, 1])]
+    first = pd.DataFrame({"t": instants.dt.as_unit("ns"), "town": towns, "size": X[:, 2]})
+    later = first.assign(
+        t=instants.dt.tz_convert("Asia/Tokyo").dt.as_unit("s"),
+        town=pd.Categorical(towns, ["Unused", *TOWNS]),
+    )
+    return first, pa.table(later[["size", "town", "t"]]), y
+
+
+@each()
+def test_the_schema_rules_later_predictions(entry):
+    first, later, y = dated_frames(entry)
+    model = entry.quick_model().fit(first, y)
+    assert_array_equal(answers(model, later), answers(model, first))
+
+
+@each("warm_start")
+def test_the_schema_rules_continued_training(entry):
+    first, later, y = dated_frames(entry)
+    model = entry.quick_model(warm_start=True, n_estimators=3).fit(first, y)
+    model.set_params(n_estimators=6).fit(later, y)
+    expected = entry.quick_model(warm_start=True, n_estimators=6).fit(first, y)
+    assert_allclose(answers(model, first), answers(expected, first), atol=1e-6)
+
+
 @each()
 @pytest.mark.parametrize("dtype", [np.int8, np.float32])
 def test_narrow_columns_are_not_copied_as_float64(entry, dtype):

@@ -86,11 +86,12 @@ def test_default_settings_set_a_rare_sentinel_apart(entry, sentinel):
     assert_allclose(model.predict(column([sentinel, x.min(), x.max()])), [1, 0, 0], atol=0.1)
 
 
-@each("exact", "max_bins")
+@each("exact")
 def test_a_flag_too_rare_for_a_sample_is_splittable(entry):
     flag = np.zeros(3_000_000, np.int8)
     flag[np.random.default_rng(0).choice(len(flag), 25, replace=False)] = 1
-    model = entry.exact_model(n_estimators=1).fit(column(flag), flag)
+    one_round = {"n_estimators": 1} if "n_estimators" in entry.traits else {}
+    model = entry.exact_model(**one_round).fit(column(flag), flag)
     unset, is_set = answers(model, [[0], [1]]).reshape(2, -1)[:, -1]
     assert is_set > 2 * abs(unset)
 
@@ -241,6 +242,20 @@ def test_early_stopping_keeps_the_best_round(entry):
     assert (model.n_estimators_, len(model.validation_score_)) == (best, best + 7)
     shorter = entry.default(n_estimators=best, **settings).fit(X[:200], y[:200])
     assert_array_equal(answers(model, X), answers(shorter, X))
+
+
+@each("monotonic_cst")
+def test_a_monotone_constraint_on_a_named_column_holds_on_a_grid(entry):
+    X, y = entry.table(600)
+    y = y // 2 if "classifier" in entry.traits else y
+    # The target's slope in this column changes sign.
+    model = entry.quick_model(monotonic_cst={"c": -1})
+    model.fit(pd.DataFrame(X, columns=list("abcde")), y)
+    grid = np.repeat(X[:40], 50, axis=0)
+    grid[:, 2] = np.tile(np.linspace(-3, 3, 50), 40)
+    steps = np.diff(answers(model, grid).reshape(40, 50, -1)[:, :, -1])
+    assert steps.min() < 0
+    assert steps.max() <= 1e-12
 
 
 @each("subsample")

@@ -14,7 +14,7 @@ from scipy import sparse
 from boostcore.data.table import Table
 from boostcore.model import conditions, predictor
 from boostcore.model.predictor import Predictor
-from tests.interrupting import seconds_to_interrupt
+from tests.interrupting import stops_within_a_second
 from tests.random_trees import as_table, naive_leaves, naive_stages, random_ensemble, random_rows
 
 NUMBERS = [-1] * 6
@@ -179,4 +179,4 @@ def test_ctrl_c_ends_a_long_prediction(n_jobs):
     X = np.broadcast_to(10_000.0, (10_000_000, 1))
     ensemble = random_ensemble(np.random.default_rng(0), X, [-1], [3000])
     ensemble.splits["left_splits"], ensemble.splits["threshold"] = 0, 0
-    assert seconds_to_interrupt(lambda: Predictor(ensemble).scores(as_table(X), n_jobs)) < 3
+    assert stops_within_a_second(lambda: Predictor(ensemble).scores(as_table(X), n_jobs))

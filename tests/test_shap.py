@@ -12,7 +12,7 @@ from scipy import sparse
 
 from boostcore._shap_plan import ShapPlan
 from boostcore.model.predictor import Predictor
-from tests.interrupting import seconds_to_interrupt
+from tests.interrupting import stops_within_a_second
 from tests.random_trees import (
     as_table,
     children,
@@ -155,4 +155,4 @@ def test_values_add_up_and_have_the_same_bits_by_every_route(settings):
 def test_ctrl_c_ends_a_long_explanation():
     ensemble, X = case(MIXED, sizes=[3000])
     many = as_table(np.broadcast_to(X[0], (3_000_000, len(MIXED))))
-    assert seconds_to_interrupt(lambda: Predictor(ensemble).contributions(many, False, 2)) < 3
+    assert stops_within_a_second(lambda: Predictor(ensemble).contributions(many, False, 2))
