@@ -31,5 +31,4 @@ cdef class Team:
     cdef int all_reduce(self, int64_t* words, Py_ssize_t count, Py_ssize_t n_maxima) except -1 nogil
     cdef int check_interrupt(self) except -1 nogil
     cdef void _work(self, int worker) noexcept nogil
-    cdef void _serve(self, int worker) noexcept nogil
     cdef void _keep_error(self) noexcept nogil

@@ -1,8 +1,9 @@
-"""Threads that share out tasks for the length of one call.
+"""Threads that share out tasks.
 
-OpenMP supplies the threads, in one parallel region per fit. Inside it nobody waits at a barrier:
-the calling thread posts tasks, works on them too, and waits only for tasks that another thread
-has begun. A thread that the system has put aside therefore holds nobody up.
+The calling thread posts tasks, works on them too, and waits only for tasks that another thread
+has begun. A thread that the system has put aside therefore holds nobody up. The helpers are an
+OpenMP region that a thread of its own opens and that outlasts the call: at a region's barriers
+the caller would spin for whole time slices whenever a helper is waiting for its core.
 """
 
 cimport cython
@@ -10,11 +11,16 @@ cimport openmp
 from cpython.buffer cimport PyBUF_WRITE
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.memoryview cimport PyMemoryView_FromMemory
+from cpython.pythread cimport (
+    NOWAIT_LOCK, WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock,
+    PyThread_release_lock, PyThread_type_lock,
+)
 from cython.parallel cimport parallel, threadid
 from posix.unistd cimport usleep
 
 from boostcore._simd cimport cpu_relax
 
+import atexit
 import os
 
 from boostcore.peers import ALONE
@@ -24,9 +30,11 @@ cdef extern from "<sched.h>" nogil:
     int sched_yield()
 
 
-cdef extern from "<omp.h>" nogil:
-    enum: omp_pause_soft
-    int omp_pause_resource_all(int kind)
+cdef extern from "<pthread.h>" nogil:
+    ctypedef struct pthread_t:
+        pass
+    int pthread_create(pthread_t* thread, void* options, void* (*start)(void*), void* argument)
+    int pthread_join(pthread_t thread, void** result)
 
 
 cdef extern from * nogil:
@@ -44,6 +52,7 @@ cdef enum:
     SPINS = 1000
     YIELDS = 4000
     NAP_MICROSECONDS = 100
+    MOST_IDLE_CREWS = 8
 
 cdef double SIGNAL_CHECK_SECONDS = 0.05
 
@@ -187,19 +196,6 @@ cdef class Team:
         if done:
             atomic_add(&self.tasks_done.value, done, RELEASE)
 
-    cdef void _serve(self, int worker) noexcept nogil:
-        cdef int64_t posted, served = 0, attempts = 0
-        while True:
-            posted = atomic_load(&self.jobs_posted.value, ACQUIRE)
-            if posted == DISMISSED:
-                return
-            if posted == served:
-                back_off(attempts)
-                attempts += 1
-            else:
-                served, attempts = posted, 0
-                self._work(worker)
-
     cdef void _keep_error(self) noexcept nogil:
         with gil:
             try:
@@ -210,22 +206,102 @@ cdef class Team:
         atomic_store(&self.failed, True, RELEASE)
 
 
+@cython.final
+cdef class Crew:
+    """The helpers of a team, which sleep at a closed gate between calls."""
+
+    cdef Team team
+    cdef pthread_t host
+    cdef PyThread_type_lock gate
+
+    def __cinit__(self, int size):
+        self.team, self.gate = Team(size), PyThread_allocate_lock()
+        if self.gate == NULL or pthread_create(&self.host, NULL, host_crew, <void*>self):
+            raise MemoryError("The system refused another thread.")
+
+    def __dealloc__(self):
+        PyThread_free_lock(self.gate)
+
+    cdef void serve(self, int worker) noexcept nogil:
+        cdef int64_t posted, served = 0, attempts = 0
+        while True:
+            posted = atomic_load(&self.team.jobs_posted.value, ACQUIRE)
+            if posted == DISMISSED:
+                return
+            if posted != served:
+                served, attempts = posted, 0
+                self.team._work(worker)
+                continue
+            back_off(attempts)
+            attempts += 1
+            if attempts > SPINS + YIELDS:
+                if not PyThread_acquire_lock(self.gate, NOWAIT_LOCK):
+                    PyThread_acquire_lock(self.gate, WAIT_LOCK)
+                    attempts = 0
+                PyThread_release_lock(self.gate)
+
+    cdef void rest(self) noexcept:
+        PyThread_acquire_lock(self.gate, WAIT_LOCK)
+        self.team.peers = ALONE
+        idle_crews.append(self)
+
+    cdef void dismiss(self) noexcept nogil:
+        atomic_store(&self.team.jobs_posted.value, DISMISSED, RELEASE)
+        PyThread_release_lock(self.gate)
+        pthread_join(self.host, NULL)
+
+
+cdef void help_crew(void* crew, int worker) noexcept with gil:
+    # A task's exception waits in the thread's Python state, which lasts as long as this call.
+    cdef Crew held = <Crew>crew
+    with nogil:
+        held.serve(worker)
+
+
+cdef void* host_crew(void* crew) noexcept nogil:
+    with parallel(num_threads=(<Crew>crew).team.size - 1):
+        help_crew(crew, 1 + threadid())
+    return NULL
+
+
+# The longest idle comes first. The GIL guards the list.
+cdef list idle_crews = []
+
+
+cdef Crew wake_crew(int size):
+    cdef Py_ssize_t index
+    cdef Crew crew
+    for index in reversed(range(len(idle_crews))):
+        if (<Crew>idle_crews[index]).team.size == size:
+            crew = idle_crews.pop(index)
+            PyThread_release_lock(crew.gate)
+            return crew
+    dismiss_crews(MOST_IDLE_CREWS - 1)
+    return Crew(size)
+
+
+def dismiss_crews(Py_ssize_t n_kept=0):
+    cdef Crew crew
+    while len(idle_crews) > n_kept:
+        crew = idle_crews.pop(0)
+        with nogil:
+            crew.dismiss()
+
+
 def run_with_team(int n_threads, function, peers=ALONE):
-    """Return `function(team)`, called on this thread while the others stand by for its tasks."""
-    cdef Team team = Team(n_threads, peers)
+    """Return `function(team)`, called on this thread while the others stand by for its tasks.
+
+    The team must not be used afterwards.
+    """
     if n_threads == 1:
-        return function(team)
-    results = []
-    with nogil, parallel(num_threads=n_threads):
-        if threadid() == 0:
-            with gil:
-                try:
-                    results.append(function(team))
-                finally:
-                    atomic_store(&team.jobs_posted.value, DISMISSED, RELEASE)
-        else:
-            team._serve(threadid())
-    return results[0]
+        return function(Team(1, peers))
+    cdef bint has_peers = peers.size > 1
+    cdef Crew crew = wake_crew(n_threads)
+    crew.team.peers, crew.team.has_peers = peers, has_peers
+    try:
+        return function(crew.team)
+    finally:
+        crew.rest()
 
 
 def openmp_thread_limit():
@@ -235,9 +311,6 @@ def openmp_thread_limit():
     return min(openmp.omp_get_max_threads(), openmp.omp_get_num_procs())
 
 
-def release_idle_threads():
-    omp_pause_resource_all(omp_pause_soft)
-
-
-# GNU OpenMP would wait in the child for pool threads that only the parent has.
-os.register_at_fork(before=release_idle_threads)
+atexit.register(dismiss_crews)
+# A child has none of its parent's threads.
+os.register_at_fork(before=dismiss_crews, after_in_child=idle_crews.clear)

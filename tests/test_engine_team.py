@@ -55,6 +55,22 @@ def test_a_failure_is_raised_once_no_task_runs_and_the_team_goes_on(size, failin
     assert sorted(done) == list(range(10))
 
 
+def test_helpers_come_back_after_a_pause_and_after_teams_of_other_sizes(size):
+    def meet(team):
+        everyone = threading.Barrier(team.size)
+        team.each(lambda index, worker: everyone.wait(timeout=30), team.size)
+        return team.size
+
+    sizes = [size, *range(2, 13), size]
+    assert [run_with_team(n, meet) for n in sizes] == sizes
+    time.sleep(0.1)
+    assert run_with_team(size, meet) == size
+
+
+def test_a_call_inside_another_gets_a_team_of_its_own(size):
+    assert run_with_team(size, lambda outer: run_with_team(size, lambda inner: inner is not outer))
+
+
 def test_a_failure_outside_tasks_dismisses_the_team(size):
     with pytest.raises(ZeroDivisionError):
         run_with_team(size, lambda team: 1 / 0)

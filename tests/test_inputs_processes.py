@@ -165,7 +165,7 @@ def one_core():
 
 def share_of_other_threads(function):
     """The share of a call's work that is done outside the calling thread."""
-    time.sleep(0.05)  # OpenMP's threads spin for a moment after their last job
+    time.sleep(0.05)  # Helpers spin for a moment after their last job
     everyone, caller = time.process_time(), time.thread_time()
     while time.process_time() < everyone + 0.1:
         function()
