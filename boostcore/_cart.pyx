@@ -12,6 +12,7 @@ from boostcore._ranks cimport RankedTable
 from boostcore._sample cimport ERROR, Sample, weigh
 from boostcore._search cimport Candidate, Quest, Searcher
 from boostcore._sorting cimport key_float, sort_keys
+from boostcore._sparse_node cimport SparseNode
 from boostcore._team cimport Team
 from boostcore._tree cimport Grower, Node, is_leaf
 
@@ -29,6 +30,8 @@ cdef enum:
 cdef double LEAST_WEIGHT_RATIO = 1e-100
 # So that a limit which was computed from a gain counts as equal to that gain.
 cdef double LEEWAY = 1e-9
+# The share of a node's impurity within which sums found by subtraction may misorder gains.
+cdef double DOUBT = 1e-8
 
 
 cdef struct Span:
@@ -62,6 +65,7 @@ cdef class CartGrower(Grower):
 
     cdef RankedTable table
     cdef Sample sample
+    cdef SparseNode stored  # None for a dense table
     cdef Team team
     cdef list searcher_list
     cdef void** searchers
@@ -78,6 +82,8 @@ cdef class CartGrower(Grower):
     cdef int32_t n_features, n_drawn, max_features
     # The search in progress: a candidate per feature, and those that searcher 0 still has loaded.
     cdef Quest quest
+    cdef const int32_t* searched
+    cdef int32_t n_searched
     cdef Candidate* candidates
     cdef int32_t batch_size, first_loaded, end_loaded
 
@@ -91,8 +97,11 @@ cdef class CartGrower(Grower):
         cdef bint counted = self.limits.min_samples_leaf > 1
         self.sample = Sample(targets, n_values, settings.criterion, counted)
         directions = settings.directions if self.monotone else np.zeros(table.n_features, np.int8)
+        self.stored = SparseNode(table) if table.sparse else None
         self.searcher_list = [
-            Searcher(table, self.sample, directions, settings.exact_rows, settings.most_bins)
+            Searcher(
+                table, self.sample, self.stored, directions, settings.exact_rows, settings.most_bins
+            )
             for _ in range(team.size)
         ]
         self.searchers = <void**>self.arena.take(team.size, sizeof(void*))
@@ -272,10 +281,10 @@ cdef class CartGrower(Grower):
         self.quest.demands.highest_value = self.spans[index].highest_value
         cdef int32_t best = self._search()
         if best >= 0:
-            node.feature = self.features[best]
+            node.feature = self.searched[best]
             if self.sharpens and self.candidates[best].width > 1:
                 (<Searcher>self.searchers[0]).sharpen(
-                    &self.quest, self.features + best, self.candidates + best
+                    &self.quest, self.searched + best, self.candidates + best
                 )
                 self.end_loaded = 0
             node.gain = self.unit * max(self.candidates[best].gain - self.sample.sums.slack, 0.0)
@@ -304,41 +313,69 @@ cdef class CartGrower(Grower):
 
     cdef void search_batch(self, Py_ssize_t batch, int worker) noexcept nogil:
         cdef int32_t first = batch * self.batch_size
-        self._search_range(first, min(first + self.batch_size, self.n_drawn), worker)
+        self._search_range(first, min(first + self.batch_size, self.n_searched), worker)
 
     cdef inline void _search_range(self, int32_t first, int32_t end, int worker) noexcept nogil:
         (<Searcher>self.searchers[worker]).search(
-            &self.quest, self.features + first, end - first, self.candidates + first
+            &self.quest, self.searched + first, end - first, self.candidates + first
         )
-        if worker == 0:
+        if worker == 0 and self.stored is None:
             self.first_loaded, self.end_loaded = first, end
 
     cdef int32_t _search(self) except -2 nogil:
-        """Return the position in `features` of the best split, or -1."""
-        cdef int32_t i, first, n_batches = (self.max_features + LANES - 1) // LANES
+        """Return the position in `searched` of the best split, or -1."""
+        cdef int32_t i, first
         self.n_drawn = self.first_loaded = self.end_loaded = 0
         self._draw_features(self.max_features)
-        self.batch_size = LANES
-        if self.sample.sums.count * self.max_features < SHARED_CELLS:
-            for i in range(n_batches):
-                self.search_batch(i, 0)
-        else:
-            if n_batches < self.team.size:
-                self.batch_size = (self.max_features + self.team.size - 1) // self.team.size
-                n_batches = (self.max_features + self.batch_size - 1) // self.batch_size
-            self.team.run(search_batch, <void*>self, n_batches)
-        for i in range(self.max_features):
+        self.searched, self.n_searched = self.features, self.max_features
+        if self.stored is not None:
+            self.stored.open(self.quest.entries, self.sample.sums.count, self.max_features)
+            if self.stored.is_listed and self.max_features == self.table.n_features:
+                self.searched, self.n_searched = self.stored.features, self.stored.n_features
+        self._search_in_batches()
+        for i in range(self.n_searched):
             if self.candidates[i].varies:
-                return self._choose(self.max_features)
+                self._confirm(0, self.n_searched)
+                return self._choose(self.n_searched)
         # Only constant features were drawn: go on to the first that is not.
         while self.n_drawn < self.n_features:
             first = self.n_drawn
             self._draw_features(min(first + LANES, self.n_features))
+            if self.stored is not None:
+                self.stored.expect(self.n_drawn)
             self._search_range(first, self.n_drawn, 0)
             for i in range(first, self.n_drawn):
                 if self.candidates[i].varies:
+                    self._confirm(i, i + 1)
                     return i if self.candidates[i].gain >= 0 else -1
         return -1
+
+    cdef inline int _search_in_batches(self) except -1 nogil:
+        cdef int32_t i, n_batches = (self.n_searched + LANES - 1) // LANES
+        self.batch_size = LANES
+        if self.sample.sums.count * self.n_searched < SHARED_CELLS:
+            for i in range(n_batches):
+                self.search_batch(i, 0)
+            return 0
+        if n_batches < self.team.size:
+            self.batch_size = (self.n_searched + self.team.size - 1) // self.team.size
+            n_batches = (self.n_searched + self.batch_size - 1) // self.batch_size
+        return self.team.run(search_batch, <void*>self, n_batches)
+
+    cdef inline void _confirm(self, int32_t first, int32_t end) noexcept nogil:
+        """Give the leading sparse features the very gains that a dense table would give them."""
+        cdef int32_t i
+        cdef double most = 0
+        if self.stored is None or self.sample.sums_whole_numbers():
+            return
+        for i in range(first, end):
+            most = max(most, self.candidates[i].gain)
+        most = max(most - DOUBT * self.sample.sums.impurity, 0.0)
+        for i in range(first, end):
+            if self.candidates[i].gain >= most and self.candidates[i].by_subtraction:
+                (<Searcher>self.searchers[0]).search_all_rows(
+                    &self.quest, self.searched + i, 1, self.candidates + i
+                )
 
     cdef int32_t _choose(self, int32_t n_candidates) noexcept nogil:
         """Ties go to a random feature, so that none is favoured; under ERROR to the first."""
@@ -351,7 +388,7 @@ cdef class CartGrower(Grower):
             return -1
         most = max(most - self.sample.sums.slack, 0.0)
         for i in range(n_candidates):
-            ticket = self.features[i]
+            ticket = self.searched[i]
             if self.sample.sums.criterion != ERROR:
                 ticket = hash_row(<uint32_t>self.quest.key, ticket)
             winner = min(winner, ticket << 32 | i | -<uint64_t>(self.candidates[i].gain < most))
@@ -365,7 +402,7 @@ cdef class CartGrower(Grower):
         if self.first_loaded <= best < self.end_loaded and not node.categorical:
             codes += best - self.first_loaded
         else:
-            (<Searcher>self.searchers[0]).load(&self.quest, self.features + best, 1)
+            (<Searcher>self.searchers[0]).load(&self.quest, self.searched + best, 1)
         # Counted from above the cut, codes wrap round: the right, missing values, the left.
         rule[0] = Rule(codes, 4, NULL, split.cut + 1, ~split.cut + (not split.missing_left))
         if node.categorical:

@@ -16,4 +16,5 @@ class RankedTable:
         team: Team,
         starts: np.ndarray | None = None,
         stored_rows: np.ndarray | None = None,
+        lazy: bool = False,
     ) -> None: ...

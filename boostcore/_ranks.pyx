@@ -5,19 +5,21 @@ from libc.math cimport INFINITY, fabs, frexp, ldexp
 from libc.stdint cimport uint8_t, uint16_t, uint64_t, uintptr_t
 
 from boostcore._lanes cimport LANES
-from boostcore._memory cimport Arena, address_of
+from boostcore._memory cimport address_of
 from boostcore._partition cimport code_t
 from boostcore._simd cimport prefetch_to_l1
 from boostcore._sorting cimport float_key, sort_positions
 from boostcore._team cimport Team
 
 import numpy as np
+from scipy.sparse import csc_array
 
 cdef enum:
     ROWS_AHEAD = 24
     # The rows of a smaller node are still in the cache from its parent's search.
     CACHED_ROWS = 512
     CACHE_LINE = 64
+    MOST_TASKS = 1024
 
 
 cdef inline void gather_rows(
@@ -65,18 +67,6 @@ cdef inline void gather_codes(
         gather_rows(codes, width, entries, count, features, n_lanes % LANES, False, block)
 
 
-cdef inline Py_ssize_t count_below(
-    const uint32_t* rows, Py_ssize_t step, Py_ssize_t count, uint32_t row
-) noexcept nogil:
-    """How many of the ascending `rows`, which lie `step` words apart, are below `row`."""
-    cdef Py_ssize_t half, first = 0
-    while count > 1:
-        half = count // 2
-        first += half if rows[(first + half - 1) * step] < row else 0
-        count -= half
-    return first + (count == 1 and rows[first * step] < row)
-
-
 cdef inline void store_codes(
     const uint32_t* codes, Py_ssize_t count, code_t* out, Py_ssize_t stride
 ) noexcept nogil:
@@ -112,68 +102,12 @@ cdef void space_out(const double* values, uint64_t* keys, Py_ssize_t count) noex
         keys[i] = (code - 1) << 32 | <uint32_t>keys[i]
 
 
-@cython.final
-cdef class Ranking:
-    """The scratch space for coding columns, and the highest code of each."""
-
-    cdef RankedTable table
-    cdef Arena arena
-    cdef uint64_t* scratch
-    cdef Py_ssize_t room
-    cdef uint32_t[::1] highest
-
-    def __cinit__(self, RankedTable table, int n_workers):
-        self.table, self.arena, self.room = table, Arena(), table.n_rows + 1
-        self.scratch = <uint64_t*>self.arena.take(3 * self.room * n_workers, sizeof(uint64_t))
-        self.highest = np.zeros(table.n_features, dtype=np.uint32)
-
-    cdef const uint32_t* code(
-        self, Py_ssize_t feature, double* values, Py_ssize_t count
-    ) noexcept nogil:
-        cdef uint64_t* keys = <uint64_t*>values + self.room
-        cdef uint32_t* codes = <uint32_t*>(keys + self.room)
-        cdef Py_ssize_t i, known = 0
-        if self.table.n_levels[feature] >= 0:
-            for i in range(count):
-                codes[i] = <uint32_t>(values[i] + 1)
-            self.highest[feature] = self.table.n_levels[feature]
-            return codes
-        for i in range(count):
-            keys[known] = i
-            known += values[i] == values[i]
-        sort_positions(values, keys, known, <uint64_t*>codes)
-        if self.table.spaced:
-            space_out(values, keys, known)
-        for i in range(count):
-            codes[i] = 0
-        for i in range(known):
-            codes[<uint32_t>keys[i]] = (keys[i] >> 32) + 1
-        self.highest[feature] = (keys[known - 1] >> 32) + 1 if known else 0
-        return codes
-
-    cdef int code_column(self, Py_ssize_t feature, int worker) except -1 nogil:
-        cdef double* values = <double*>self.scratch + 3 * self.room * worker
-        cdef Py_ssize_t first = feature, stride = self.table.row_length, count = self.table.n_rows
-        cdef const uint32_t* codes
-        if self.table.sparse:
-            first, stride = self.table.starts[feature], 1
-            count = self.table.starts[feature + 1] - first
-            self.table.columns.read(0, first, count, values)
-            values[count] = 0
-            codes = self.code(feature, values, min(count + 1, self.table.n_rows))
-            self.table.zero_codes[feature] = codes[count] if count < self.table.n_rows else 0
-        else:
-            self.table.columns.read(feature, 0, count, values)
-            codes = self.code(feature, values, count)
-        if self.table.code_size == 2:
-            store_codes(codes, count, <uint16_t*>self.table.codes + first, stride)
-        else:
-            store_codes(codes, count, <uint32_t*>self.table.codes + first, stride)
-        return 0
-
-
-cdef int code_column(void* ranking, Py_ssize_t feature, int worker) except -1 nogil:
-    return (<Ranking>ranking).code_column(feature, worker)
+cdef int code_columns(void* table, Py_ssize_t task, int worker) except -1 nogil:
+    cdef Py_ssize_t feature, n_features = (<RankedTable>table).n_features
+    cdef Py_ssize_t n_tasks = min(n_features, <Py_ssize_t>MOST_TASKS)
+    for feature in range(task * n_features // n_tasks, (task + 1) * n_features // n_tasks):
+        (<RankedTable>table).code_column(feature, worker)
+    return 0
 
 
 @cython.final
@@ -183,25 +117,39 @@ cdef class RankedTable:
     A level's code is its position plus 1. A number's code is its rank from 1 among the column's
     distinct values or, if `spaced`, the key of a float that is in proportion to the number.
     `columns` is the table, or else the one column of values that `starts` and `stored_rows` place.
+    A dense table that is `lazy` is for one thread, and codes a column when it is first gathered.
     """
 
     def __init__(
         self, Columns columns, Py_ssize_t n_rows, n_levels, bint spaced, Team team,
-        starts=None, stored_rows=None,
+        starts=None, stored_rows=None, bint lazy=False,
     ):
         self.columns, self.n_levels, self.spaced = columns, n_levels, spaced
         self.n_rows, self.n_features = n_rows, len(n_levels)
         self.sparse, self.starts, self.row_array = starts is not None, starts, stored_rows
         self.stored_rows = <const uint32_t*>address_of(stored_rows)
-        self.zero_codes = np.zeros(self.n_features, dtype=np.uint32)
+        self.zero_codes = np.ones(self.n_features, dtype=np.uint32)
+        self.highest = np.zeros(self.n_features, dtype=np.uint32)
         is_wide = self.sparse or spaced or max(n_rows, n_levels.max()) >= 2**16
         codes = self._allocate(np.dtype(np.uint32 if is_wide else np.uint16))
-        cdef Ranking ranking = Ranking(self, team.size)
+        self.scratch_array = np.empty(3 * (n_rows + 1) * team.size)
+        self.scratch, self.lazy = <double*>address_of(self.scratch_array), lazy and not self.sparse
+        if self.lazy:
+            return
         with nogil:
-            team.run(code_column, <void*>ranking, self.n_features)
-        narrowest = np.min_scalar_type(np.max(ranking.highest))
-        if not self.sparse and narrowest != codes.dtype:
+            team.run(code_columns, <void*>self, min(self.n_features, <Py_ssize_t>MOST_TASKS))
+        self.scratch_array = None
+        narrowest = np.min_scalar_type(np.max(self.highest))
+        if self.sparse:
+            self._index_rows(codes[:, 0])
+        elif narrowest != codes.dtype:
             self._allocate(narrowest)[:] = codes
+
+    cdef object _index_rows(self, codes):
+        by_column = codes, self.row_array, np.asarray(self.starts)
+        by_row = csc_array(by_column, shape=(self.n_rows, self.n_features)).tocsr()
+        self.row_starts, self.row_codes = by_row.indptr.astype(np.int64), by_row.data
+        self.row_features = by_row.indices.astype(np.int32, copy=False)
 
     cdef object _allocate(self, dtype):
         """Make room for the codes. Rows that nearly fill whole cache lines are padded to them."""
@@ -217,44 +165,67 @@ cdef class RankedTable:
         self.codes = <char*>address_of(self.code_array) + <Py_ssize_t>skipped * self.code_size
         return codes.reshape(n_rows, self.row_length)[:, :n_columns]
 
+    cdef const uint32_t* _code(
+        self, Py_ssize_t feature, double* values, Py_ssize_t count
+    ) noexcept nogil:
+        cdef uint64_t* keys = <uint64_t*>values + self.n_rows + 1
+        cdef uint32_t* codes = <uint32_t*>(keys + self.n_rows + 1)
+        cdef Py_ssize_t i, known = 0
+        if self.n_levels[feature] >= 0:
+            for i in range(count):
+                codes[i] = <uint32_t>(values[i] + 1)
+            self.highest[feature] = self.n_levels[feature]
+            return codes
+        for i in range(count):
+            keys[known] = i
+            known += values[i] == values[i]
+        sort_positions(values, keys, known, <uint64_t*>codes)
+        if self.spaced:
+            space_out(values, keys, known)
+        for i in range(count):
+            codes[i] = 0
+        for i in range(known):
+            codes[<uint32_t>keys[i]] = (keys[i] >> 32) + 1
+        self.highest[feature] = (keys[known - 1] >> 32) + 1 if known else 0
+        return codes
+
+    cdef void code_column(self, Py_ssize_t feature, int worker) noexcept nogil:
+        cdef double* values = self.scratch + 3 * (self.n_rows + 1) * worker
+        cdef Py_ssize_t first = feature, stride = self.row_length, count = self.n_rows
+        cdef const uint32_t* codes
+        if self.sparse:
+            first, stride = self.starts[feature], 1
+            count = self.starts[feature + 1] - first
+            if count == 0:
+                return
+            self.columns.read(0, first, count, values)
+            values[count] = 0
+            codes = self._code(feature, values, min(count + 1, self.n_rows))
+            self.zero_codes[feature] = codes[count] if count < self.n_rows else 0
+        else:
+            self.columns.read(feature, 0, count, values)
+            codes = self._code(feature, values, count)
+        if self.code_size == 2:
+            store_codes(codes, count, <uint16_t*>self.codes + first, stride)
+        else:
+            store_codes(codes, count, <uint32_t*>self.codes + first, stride)
+
     cdef void gather(
         self, const Entry* entries, Py_ssize_t count, const int32_t* features, int n_lanes,
         uint32_t* block,
     ) noexcept nogil:
-        """Write `LANES` codes per entry, of which the first `n_lanes` are those of `features`."""
+        """Write `LANES` codes per entry of a dense table, beginning with those of `features`."""
         cdef int lane
         cdef Py_ssize_t width = self.row_length
-        if self.sparse:
-            for lane in range(n_lanes):
-                self._gather_stored(entries, count, features[lane], block + lane)
-        elif self.code_size == 1:
+        for lane in range(n_lanes if self.lazy else 0):
+            if self.highest[features[lane]] == 0:
+                self.code_column(features[lane], 0)
+        if self.code_size == 1:
             gather_codes(<uint8_t*>self.codes, width, entries, count, features, n_lanes, block)
         elif self.code_size == 2:
             gather_codes(<uint16_t*>self.codes, width, entries, count, features, n_lanes, block)
         else:
             gather_codes(<uint32_t*>self.codes, width, entries, count, features, n_lanes, block)
-
-    cdef void _gather_stored(
-        self, const Entry* entries, Py_ssize_t count, int32_t feature, uint32_t* lane
-    ) noexcept nogil:
-        """Match the entries' rows and the stored rows, which both ascend, from the fewer."""
-        cdef Py_ssize_t i, k, first = self.starts[feature]
-        cdef Py_ssize_t n_stored = self.starts[feature + 1] - first
-        cdef const uint32_t* rows = self.stored_rows + first
-        cdef const uint32_t* codes = <const uint32_t*>self.codes + first
-        cdef uint32_t zero = self.zero_codes[feature]
-        for i in range(count):
-            lane[i * LANES] = zero
-        if n_stored < count:
-            for k in range(n_stored):
-                i = count_below(<const uint32_t*>entries, 2, count - 1, rows[k])
-                if <uint32_t>entries[i] == rows[k]:
-                    lane[i * LANES] = codes[k]
-        else:
-            for i in range(count):
-                k = count_below(rows, 1, n_stored - 1, <uint32_t>entries[i])
-                if <uint32_t>entries[i] == rows[k]:
-                    lane[i * LANES] = codes[k]
 
     cdef void prefetch_value(self, uint32_t row, int32_t feature) noexcept nogil:
         if not self.sparse:
@@ -270,7 +241,7 @@ cdef class RankedTable:
             self.columns.read(feature, row, 1, &value)
             return value
         place, end = self.starts[feature], self.starts[feature + 1]
-        place += count_below(self.stored_rows + place, 1, end - place, row)
+        place += count_below(self.stored_rows + place, end - place, row)
         if place < end and self.stored_rows[place] == row:
             self.columns.read(0, place, 1, &value)
         return value

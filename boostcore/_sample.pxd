@@ -55,10 +55,15 @@ cdef class Sample:
 
     cdef void describe(self, const Entry* entries, Py_ssize_t count) noexcept nogil
     cdef void write_values(self, double* values) noexcept nogil
+    cdef bint sums_whole_numbers(self) noexcept nogil
     cdef double first_value(self) noexcept nogil
     cdef void _add_numbers(self, const Entry* entries) noexcept nogil
     cdef void _add_flags(self, const Entry* entries) noexcept nogil
     cdef void _add_labels(self, const Entry* entries) noexcept nogil
+    cdef inline void _tally(
+        self, const Entry* entries, const int32_t* labels, Py_ssize_t step, const double* weights,
+        bint are_few, int32_t* row_labels,
+    ) noexcept nogil
     cdef int _open_channels(self, int n_present) noexcept nogil
     cdef double _label_impurity(self) noexcept nogil
     cdef double _deviance(self, int output) noexcept nogil

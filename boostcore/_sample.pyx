@@ -103,6 +103,10 @@ cdef class Sample:
             else:
                 values[channel - 1] = self.centres[channel - 1] + self.sums.means[channel]
 
+    cdef bint sums_whole_numbers(self) noexcept nogil:
+        """Unweighted classes are counted, so no order of adding them rounds."""
+        return self.weights == NULL and (self.sums.labelled or self.n_values > self.sums.n_outputs)
+
     cdef double first_value(self) noexcept nogil:
         """The prediction that monotone constraints apply to."""
         cdef int channel = self.sums.value_channel
@@ -207,22 +211,17 @@ cdef class Sample:
         cdef Sums* sums = &self.sums
         cdef Py_ssize_t i, count = sums.count, n_outputs = sums.n_outputs
         cdef const int32_t* labels
-        cdef const double* weights = self.weights
         cdef int32_t* channels = sums.channels
         cdef const int32_t* channel_of = self.channel_of
-        cdef uint64_t* seen = self.seen
-        cdef double* tallies = self.tallies
-        cdef double* amounts = sums.amounts
-        cdef double weight, least_weight = self.least_weight
-        cdef uint32_t label
         cdef int output, channel, n_present = 0
         for output in range(n_outputs):
             labels = &self.labels[0, output]
-            for i in range(count):
-                label = channels[output * count + i] = labels[<uint32_t>entries[i] * n_outputs]
-                weight = amounts[i] = weigh(weights, least_weight, entries[i])
-                tallies[label * TALLIES + (i & (TALLIES - 1))] += weight
-                seen[label >> 6] |= 1ULL << (label & 63)
+            if self.weights == NULL and self.n_values <= 64:
+                self._tally(entries, labels, n_outputs, NULL, True, channels + output * count)
+            else:
+                self._tally(
+                    entries, labels, n_outputs, self.weights, False, channels + output * count
+                )
             n_present = sums.output_ends[output] = self._open_channels(n_present)
         sums.pure = n_present == n_outputs
         for i in range(0 if sums.pure else count * n_outputs):
@@ -233,6 +232,30 @@ cdef class Sample:
             sums.weight += sums.totals[channel]
         sums.end_target, sums.n_channels = n_present, (n_present + sums.counted + 1) & ~1
         sums.impurity = 0 if sums.pure else self._label_impurity()
+
+    cdef inline void _tally(
+        self, const Entry* entries, const int32_t* labels, Py_ssize_t step, const double* weights,
+        bint are_few, int32_t* row_labels,
+    ) noexcept nogil:
+        """Note each row's label and weight. A few labels' bits are collected in a register."""
+        cdef uint64_t* seen = self.seen
+        cdef double* tallies = self.tallies
+        cdef double* amounts = self.sums.amounts
+        cdef double weight, least_weight = self.least_weight
+        cdef uint64_t label, bits = 0
+        cdef Entry entry
+        cdef Py_ssize_t i
+        for i in range(self.sums.count):
+            entry = entries[i]
+            label = <uint32_t>labels[<uint32_t>entry * step]
+            weight = weigh(weights, least_weight, entry)
+            row_labels[i], amounts[i] = label, weight
+            tallies[label * TALLIES + (i & (TALLIES - 1))] += weight
+            if are_few:
+                bits |= 1ULL << label
+            else:
+                seen[label >> 6] |= 1ULL << (label & 63)
+        seen[0] |= bits
 
     cdef int _open_channels(self, int n_present) noexcept nogil:
         """Give each label that was seen the next channel and its total, and clear its tallies."""

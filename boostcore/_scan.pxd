@@ -17,7 +17,7 @@ cdef struct Bins:
     int n_lanes
     Py_ssize_t n_bins
     bint any_missing
-    double* cells  # see `cell_offset`
+    double* cells  # see `cell_offset` and `label_offset`
     # For absolute error, which sums cannot tell: the gain of each bin and lane with missing
     # values on the left, and then with them on the right.
     double* gains
@@ -29,13 +29,8 @@ cdef struct Bins:
     double best_bin[LANES]
 
 
-cdef inline Py_ssize_t cell_offset(
-    Py_ssize_t n_channels, Py_ssize_t bin_, Py_ssize_t channel, Py_ssize_t lane
-) noexcept nogil:
-    """Two channels lie side by side, so that one addition serves a weight and a target."""
-    return (bin_ * n_channels + (channel & ~1)) * LANES + 2 * lane + (channel & 1)
-
-
+cdef void clear_cells(const Sums* sums, Bins* bins) noexcept nogil
+cdef void add_rest(const Sums* sums, const double* rest, Py_ssize_t bin_, Bins* bins) noexcept nogil
 cdef void add_rows(
     const Sums* sums, Py_ssize_t start, Py_ssize_t count, const uint32_t* row_bins, Bins* bins
 ) noexcept nogil

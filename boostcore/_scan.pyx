@@ -1,6 +1,7 @@
 """Adding a node's rows into bins and finding the best boundary, for several features at once."""
 
 from libc.stdint cimport int32_t
+from libc.string cimport memset
 
 from boostcore._lanes cimport (
     Octet, Pair, Quad, QuadBits, bits_quad, every_other, octet_above, octet_of,
@@ -11,6 +12,37 @@ from boostcore._sample cimport ABSOLUTE, DEVIANCE, ERROR, SQUARED, Criterion
 # The lighter side of a split is the difference of two sums, and may have drowned in rounding.
 cdef double LEAST_SHARE = 2.0 ** -53
 cdef double ROUNDING = 1e-12
+
+
+cdef inline Py_ssize_t cell_offset(
+    Py_ssize_t n_channels, Py_ssize_t bin_, Py_ssize_t channel, Py_ssize_t lane
+) noexcept nogil:
+    """Two channels of numbers lie side by side, so that one addition serves both."""
+    return (bin_ * n_channels + (channel & ~1)) * LANES + 2 * lane + (channel & 1)
+
+
+cdef inline Py_ssize_t label_offset(
+    Py_ssize_t n_channels, Py_ssize_t n_bins, Py_ssize_t bin_, Py_ssize_t channel, Py_ssize_t lane
+) noexcept nogil:
+    """A label adds to one channel, so labels lie as `sweep` reads them: four lanes at a time."""
+    return 4 * (((lane >> 2) * n_bins + bin_) * n_channels + channel) + (lane & 3)
+
+
+cdef void clear_cells(const Sums* sums, Bins* bins) noexcept nogil:
+    cdef Py_ssize_t n_lanes = 4 if sums.labelled and bins.n_lanes <= 4 else LANES
+    memset(bins.cells, 0, bins.n_bins * sums.n_channels * n_lanes * sizeof(double))
+
+
+cdef void add_rest(
+    const Sums* sums, const double* rest, Py_ssize_t bin_, Bins* bins
+) noexcept nogil:
+    """Add an amount per channel to a bin of the first lane."""
+    cdef Py_ssize_t channel, n_channels = sums.n_channels
+    for channel in range(n_channels):
+        if sums.labelled:
+            bins.cells[label_offset(n_channels, bins.n_bins, bin_, channel, 0)] += rest[channel]
+        else:
+            bins.cells[cell_offset(n_channels, bin_, channel, 0)] += rest[channel]
 
 
 cdef inline void add_numbers(
@@ -29,19 +61,21 @@ cdef inline void add_numbers(
 
 
 cdef inline void add_to_channel(
-    double amount, Py_ssize_t channel, Py_ssize_t n_channels, const uint32_t* row_bins,
-    int n_lanes, double* cells,
+    double amount, Py_ssize_t channel, Py_ssize_t n_channels, Py_ssize_t n_bins,
+    const uint32_t* row_bins, int n_lanes, double* cells,
 ) noexcept nogil:
     cdef Py_ssize_t lane
-    cells += cell_offset(n_channels, 0, channel, 0)
+    cells += label_offset(n_channels, n_bins, 0, channel, 0)
     for lane in range(n_lanes):
-        cells[cell_offset(n_channels, row_bins[lane], 0, lane)] += amount
+        cells[label_offset(n_channels, n_bins, row_bins[lane], 0, lane)] += amount
 
 
 cdef inline void add_in_lanes(
     const Sums* sums, Py_ssize_t start, Py_ssize_t count, const uint32_t* row_bins,
-    int n_lanes, double* cells,
+    int n_lanes, Bins* bins,
 ) noexcept nogil:
+    cdef double* cells = bins.cells
+    cdef Py_ssize_t n_bins = bins.n_bins
     cdef Py_ssize_t i, output, n_channels = sums.n_channels, n_outputs = sums.n_outputs
     cdef const double* amounts = sums.amounts + start * (1 if sums.labelled else n_channels)
     cdef const int32_t* channels
@@ -50,10 +84,13 @@ cdef inline void add_in_lanes(
             channels = sums.channels + output * sums.count + start
             for i in range(count):
                 add_to_channel(
-                    amounts[i], channels[i], n_channels, row_bins + i * LANES, n_lanes, cells
+                    amounts[i], channels[i], n_channels, n_bins, row_bins + i * LANES, n_lanes,
+                    cells,
                 )
         for i in range(count if sums.counted else 0):
-            add_to_channel(1, sums.end_target, n_channels, row_bins + i * LANES, n_lanes, cells)
+            add_to_channel(
+                1, sums.end_target, n_channels, n_bins, row_bins + i * LANES, n_lanes, cells
+            )
     elif n_channels == 2:
         add_numbers(amounts, 2, count, row_bins, n_lanes, cells)
     else:
@@ -65,41 +102,56 @@ cdef void add_rows(
 ) noexcept nogil:
     """Add `count` rows from `start`, whose bins are the first in `row_bins`."""
     if bins.n_lanes == LANES:
-        add_in_lanes(sums, start, count, row_bins, LANES, bins.cells)
+        add_in_lanes(sums, start, count, row_bins, LANES, bins)
     elif bins.n_lanes == 4:
-        add_in_lanes(sums, start, count, row_bins, 4, bins.cells)
+        add_in_lanes(sums, start, count, row_bins, 4, bins)
+    elif bins.n_lanes == 1:
+        add_in_lanes(sums, start, count, row_bins, 1, bins)
     else:
-        add_in_lanes(sums, start, count, row_bins, bins.n_lanes % LANES, bins.cells)
+        add_in_lanes(sums, start, count, row_bins, bins.n_lanes % LANES, bins)
 
 
-cdef inline void add_where(double amount, Octet mask, Quad* halves) noexcept nogil:
+cdef inline void add_where(double amount, Octet mask, Quad* low, Quad* high) noexcept nogil:
+    """Add to the first four lanes, and to the others unless `high` is NULL."""
     cdef QuadBits bits = quad_bits(spread(amount))
-    halves[0] += bits_quad(bits & widen_half(mask, 0))
-    halves[1] += bits_quad(bits & widen_half(mask, 4))
+    low[0] += bits_quad(bits & widen_half(mask, 0))
+    if high != NULL:
+        high[0] += bits_quad(bits & widen_half(mask, 4))
 
 
-cdef inline void sum_between(
-    const Sums* sums, bint labelled, Py_ssize_t n_channels, const Octet* codes,
-    Octet first, Octet size, Quad* totals,
+cdef inline void sum_numbers(
+    const Sums* sums, Py_ssize_t n_channels, const Octet* codes, Octet first, Octet size,
+    Quad* totals,
+) noexcept nogil:
+    cdef Py_ssize_t i, k
+    cdef const double* amounts = sums.amounts
+    cdef Octet inside
+    for k in range(2 * n_channels):
+        totals[k] = spread(0)
+    for i in range(sums.count):
+        inside = octet_above(size, codes[i] - first)
+        for k in range(n_channels):
+            add_where(amounts[i * n_channels + k], inside, totals + 2 * k, totals + 2 * k + 1)
+
+
+cdef inline void sum_labels(
+    const Sums* sums, const Octet* codes, Octet first, Octet size, Quad* low, Quad* high
 ) noexcept nogil:
     cdef Py_ssize_t i, k, count = sums.count
     cdef const double* amounts = sums.amounts
     cdef const int32_t* channels = sums.channels
     cdef Octet inside
-    for k in range(2 * n_channels):
-        totals[k] = spread(0)
-    if not labelled:
-        for i in range(count):
-            inside = octet_above(size, codes[i] - first)
-            for k in range(n_channels):
-                add_where(amounts[i * n_channels + k], inside, totals + 2 * k)
-        return
+    memset(low, 0, sums.n_channels * sizeof(Quad))
+    if high != NULL:
+        memset(high, 0, sums.n_channels * sizeof(Quad))
     for k in range(sums.n_outputs):
         for i in range(count):
             inside = octet_above(size, codes[i] - first)
-            add_where(amounts[i], inside, totals + 2 * channels[k * count + i])
+            add_where(amounts[i], inside, low + channels[i], high + channels[i] if high else NULL)
+        channels += count
     for i in range(count if sums.counted else 0):
-        add_where(1, octet_above(size, codes[i] - first), totals + 2 * sums.end_target)
+        inside = octet_above(size, codes[i] - first)
+        add_where(1, inside, low + sums.end_target, high + sums.end_target if high else NULL)
 
 
 cdef inline void store_totals(
@@ -123,15 +175,17 @@ cdef void add_rows_up_to(
     cdef const Octet* codes = <const Octet*>block
     cdef double* cells = bins.cells + cell_offset(sums.n_channels, bin_, 0, 0)
     cdef Quad registers[4]
-    if sums.labelled:
-        sum_between(sums, True, sums.n_channels, codes, first, size, <Quad*>scratch)
+    cdef Quad* low = <Quad*>(bins.cells + label_offset(sums.n_channels, bins.n_bins, bin_, 0, 0))
+    if sums.labelled and bins.n_lanes <= 4:
+        sum_labels(sums, codes, first, size, low, NULL)
+    elif sums.labelled:
+        sum_labels(sums, codes, first, size, low, low + bins.n_bins * sums.n_channels)
     elif sums.n_channels > 2:
-        sum_between(sums, False, sums.n_channels, codes, first, size, <Quad*>scratch)
+        sum_numbers(sums, sums.n_channels, codes, first, size, <Quad*>scratch)
+        store_totals(<Quad*>scratch, sums.n_channels, cells)
     else:
-        sum_between(sums, False, 2, codes, first, size, registers)
+        sum_numbers(sums, 2, codes, first, size, registers)
         store_totals(registers, 2, cells)
-        return
-    store_totals(<Quad*>scratch, sums.n_channels, cells)
 
 
 cdef inline Quad squared_gain(
@@ -205,6 +259,20 @@ cdef inline QuadBits meets(
     return ~fails
 
 
+cdef inline Quad add_classes(
+    const Quad* cells, Py_ssize_t n_classes, Py_ssize_t n_channels, Quad* left
+) noexcept nogil:
+    """Add a bin to `left`, and return the new weight: that of the first output's classes."""
+    cdef Py_ssize_t channel
+    cdef Quad total, weight = spread(0)
+    for channel in range(n_classes):
+        left[channel] = total = left[channel] + cells[channel]
+        weight += total
+    for channel in range(n_classes, n_channels):
+        left[channel] += cells[channel]
+    return weight
+
+
 cdef inline void sweep(
     const Sums* sums, const Demands* demands, Bins* bins, int lane, bint missing_right,
     Criterion criterion, bint labelled, int n_channels, int end_target, Quad* left,
@@ -212,6 +280,7 @@ cdef inline void sweep(
     """Try every boundary in four lanes. A gain must beat the earlier ones by the slack."""
     cdef Py_ssize_t bin_, first_bin = missing_right or not bins.any_missing
     cdef int channel, first_target = not labelled
+    cdef int n_classes = sums.output_ends[0] if labelled else 0, n_used = end_target + sums.counted
     cdef Quad bar = (<Quad*>&bins.best_gain[lane])[0], best = (<Quad*>&bins.best_bin[lane])[0]
     cdef Quad last = (<Quad*>&bins.last[lane])[0], number = spread(first_bin)
     cdef Quad left_weight, right_weight, gain, least = spread(LEAST_SHARE * sums.weight)
@@ -220,13 +289,15 @@ cdef inline void sweep(
     for channel in range(n_channels):
         left[channel] = spread(0)
     for bin_ in range(first_bin, bins.n_bins - 1):
-        cells = bins.cells + cell_offset(n_channels, bin_, 0, lane)
-        for channel in range(n_channels // 2):
-            left[2 * channel] += every_other(cells + 2 * channel * LANES)
-            left[2 * channel + 1] += every_other(cells + 2 * channel * LANES + 1)
-        left_weight = left[0]
-        for channel in range(1, sums.output_ends[0] if labelled else 0):
-            left_weight += left[channel]
+        if labelled:
+            cells = bins.cells + label_offset(n_channels, bins.n_bins, bin_, 0, lane)
+            left_weight = add_classes(<const Quad*>cells, n_classes, n_used, left)
+        else:
+            cells = bins.cells + cell_offset(n_channels, bin_, 0, lane)
+            for channel in range(n_channels // 2):
+                left[2 * channel] += every_other(cells + 2 * channel * LANES)
+                left[2 * channel + 1] += every_other(cells + 2 * channel * LANES + 1)
+            left_weight = left[0]
         right_weight = quad_max(sums.weight - left_weight, least)
         if criterion == SQUARED:
             gain = squared_gain(sums, first_target, end_target, left, left_weight, right_weight)

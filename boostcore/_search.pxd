@@ -6,8 +6,9 @@ from boostcore._medians cimport Medians
 from boostcore._memory cimport Arena
 from boostcore._partition cimport Entry
 from boostcore._ranks cimport RankedTable
-from boostcore._sample cimport Sample
+from boostcore._sample cimport Sample, Sums
 from boostcore._scan cimport Bins, Demands
+from boostcore._sparse_node cimport Excerpt, Match, SparseNode
 
 
 # A feature's best split: codes from 1 to `cut` go left.
@@ -19,6 +20,7 @@ cdef struct Candidate:
     bint varies
     bint has_missing
     bint missing_left
+    bint by_subtraction  # whether the sums of a sparse feature's zeros are the rest of the node's
 
 
 # The node that is searched. `Sample` holds its targets.
@@ -31,6 +33,12 @@ cdef struct Quest:
 cdef class Searcher:
     cdef RankedTable table
     cdef Sample sample
+    cdef const Sums* rows  # those in `block`: the sample's, or the excerpt's
+    # Only for a sparse table.
+    cdef SparseNode stored
+    cdef Excerpt excerpt
+    cdef Match* matches
+
     cdef LevelOrder levels
     cdef Medians medians
     cdef Arena arena
@@ -52,9 +60,17 @@ cdef class Searcher:
     cdef void search(
         self, const Quest* quest, const int32_t* features, int n_lanes, Candidate* found
     ) noexcept nogil
+    cdef void search_all_rows(
+        self, const Quest* quest, const int32_t* features, int n_lanes, Candidate* found
+    ) noexcept nogil
     cdef void sharpen(
         self, const Quest* quest, const int32_t* feature, Candidate* found
     ) noexcept nogil
+    cdef void _load_stored(self, int32_t feature, uint32_t* lane) noexcept nogil
+    cdef bint _search_stored(
+        self, const Quest* quest, const int32_t* feature, Candidate* found
+    ) noexcept nogil
+    cdef inline Py_ssize_t _first_bin(self, bint ranked) noexcept nogil
     cdef void _zoom(
         self, const Quest* quest, const int32_t* feature, uint32_t centre, uint32_t width,
         Candidate* found,
@@ -68,5 +84,4 @@ cdef class Searcher:
     cdef void _add_by_range(self, Py_ssize_t n_bins) noexcept nogil
     cdef void _add_by_rank(self) noexcept nogil
     cdef void _rank_by_sorting(self, int lane) noexcept nogil
-    cdef void _clear_cells(self) noexcept nogil
     cdef void _cut_ranks(self) noexcept nogil

@@ -5,15 +5,15 @@ which is exact, or a slice of the node's range of codes, or one side of a random
 """
 
 cimport cython
-from libc.string cimport memset
 
 from boostcore._lanes cimport (
     Octet, octet_equal, octet_max, octet_min, octet_of, small_octet_above,
 )
 from boostcore._random cimport derive_key, hash_row
 from boostcore._sample cimport ABSOLUTE, Sums
-from boostcore._scan cimport add_rows, add_rows_up_to, scan
+from boostcore._scan cimport add_rest, add_rows, add_rows_up_to, clear_cells, scan
 from boostcore._sorting cimport float_key, key_float, sort_keys
+from boostcore._sparse_node cimport Matches
 
 import numpy as np
 
@@ -29,6 +29,9 @@ cdef enum:
     # Rows that are binned at a time, so that their bins stay in the nearest cache.
     CHUNK = 128
     MOST_CELL_BYTES = 1 << 24
+    # A node's zeros are passed over if it has so many rows per stored value, and so many more.
+    EXCERPT_RATIO = 3
+    EXCERPT_ROWS = 64
 
 
 cdef inline void bin_by_range(
@@ -61,7 +64,7 @@ cdef class Searcher:
     """One thread's scratch space. Nodes of over `exact_rows` rows get at most `most_bins` bins."""
 
     def __cinit__(
-        self, RankedTable table, Sample sample, directions,
+        self, RankedTable table, Sample sample, SparseNode stored, directions,
         Py_ssize_t exact_rows, Py_ssize_t most_bins,
     ):
         cdef Py_ssize_t n_rows = table.n_rows, bin_size = sample.most_channels * LANES
@@ -74,6 +77,10 @@ cdef class Searcher:
         self.bins.cells = <double*>self.arena.take((self.bin_capacity + 2) * bin_size, 8)
         self.scratch = <double*>self.arena.take(bin_size, sizeof(double))
         self.block = <uint32_t*>self.arena.take(n_rows * LANES, sizeof(uint32_t))
+        self.rows, self.stored = &sample.sums, stored
+        if stored is not None:
+            self.excerpt = Excerpt(sample, n_rows // EXCERPT_RATIO)
+            self.matches = <Match*>self.arena.take(n_rows + 1, sizeof(Match))
         # Iterating over a memoryview ends in a caught exception, which can swallow a Ctrl-C.
         self.levels = LevelOrder(np.max(table.n_levels, initial=0), sample.most_channels)
         if sample.sums.criterion == ABSOLUTE:
@@ -89,8 +96,11 @@ cdef class Searcher:
         cdef const Sums* sums = &self.sample.sums
         cdef int lane
         cdef Py_ssize_t i
-        self.table.gather(quest.entries, sums.count, features, n_lanes, self.block)
+        if self.stored is None:
+            self.table.gather(quest.entries, sums.count, features, n_lanes, self.block)
         for lane in range(n_lanes):
+            if self.stored is not None:
+                self._load_stored(features[lane], self.block + lane)
             if self.table.n_levels[features[lane]] < 0:
                 continue
             self.levels.recode(
@@ -102,8 +112,60 @@ cdef class Searcher:
     cdef void search(
         self, const Quest* quest, const int32_t* features, int n_lanes, Candidate* found
     ) noexcept nogil:
+        cdef int32_t others[LANES]
+        cdef int lanes[LANES]
+        cdef Candidate results[LANES]
+        cdef int lane, n_others = 0
+        if self.stored is None:
+            self.search_all_rows(quest, features, n_lanes, found)
+            return
+        for lane in range(n_lanes):
+            if not self._search_stored(quest, features + lane, found + lane):
+                others[n_others], lanes[n_others] = features[lane], lane
+                n_others += 1
+        if n_others:
+            self.search_all_rows(quest, others, n_others, results)
+        for lane in range(n_others):
+            found[lanes[lane]] = results[lane]
+
+    cdef void search_all_rows(
+        self, const Quest* quest, const int32_t* features, int n_lanes, Candidate* found
+    ) noexcept nogil:
         self.load(quest, features, n_lanes)
         self._search_block(quest, features, n_lanes, found)
+
+    cdef void _load_stored(self, int32_t feature, uint32_t* lane) noexcept nogil:
+        cdef Matches matches = self.stored.find(feature, self.matches)
+        cdef uint32_t zero = self.table.zero_codes[feature]
+        cdef Py_ssize_t i
+        for i in range(self.sample.sums.count):
+            lane[i * LANES] = zero
+        for i in range(matches.count):
+            lane[<size_t><uint32_t>matches.items[i] * LANES] = matches.items[i] >> 32
+
+    cdef bint _search_stored(
+        self, const Quest* quest, const int32_t* feature, Candidate* found
+    ) noexcept nogil:
+        """Search a sparse feature by its stored values alone, if that pays, and tell whether."""
+        cdef Matches matches = self.stored.find(feature[0], self.matches)
+        cdef Py_ssize_t i
+        if matches.count == 0:
+            found.gain, found.varies = -1, False
+            return True
+        if (
+            self.sample.sums.count < EXCERPT_RATIO * matches.count + EXCERPT_ROWS
+            or self.table.n_levels[feature[0]] >= 0
+            or self.medians is not None
+            or not self.excerpt.take(matches)
+        ):
+            return False
+        self.block[0] = self.table.zero_codes[feature[0]]
+        for i in range(matches.count):
+            self.block[(i + 1) * LANES] = matches.items[i] >> 32
+        self.rows = &self.excerpt.sums
+        self._search_block(quest, feature, 1, found)
+        self.rows = &self.sample.sums
+        return True
 
     cdef void sharpen(
         self, const Quest* quest, const int32_t* feature, Candidate* found
@@ -136,20 +198,22 @@ cdef class Searcher:
         self, const Quest* quest, const int32_t* features, int n_lanes, Candidate* found
     ) noexcept nogil:
         cdef const Sums* sums = &self.sample.sums
-        cdef Py_ssize_t lane, bin_, count = sums.count
-        cdef bint ranked = False
+        cdef Py_ssize_t lane, bin_, count = self.rows.count
+        cdef bint ranked = False, is_excerpt = self.rows != sums
         self.bins.n_lanes = n_lanes
         cdef Py_ssize_t widest = self._find_ranges()
         if self.table.spaced:
             self._draw_cuts(quest.key, features)
             self._add_by_cuts()
-        elif count > self.exact_rows:
-            self._add_by_range(min(max(count, FEWEST_BINS), self.most_bins))
+        elif sums.count > self.exact_rows:
+            self._add_by_range(min(max(sums.count, FEWEST_BINS), self.most_bins))
         elif widest < min(count + count // 2, self.bin_capacity):
             self._add_by_range(self.bin_capacity)
         else:
             ranked = True
             self._add_by_rank()
+        if is_excerpt:
+            add_rest(sums, self.excerpt.rest, self._first_bin(ranked), &self.bins)
         for lane in range(n_lanes if quest.demands.any else 0):
             self.bins.directions[lane] = self.directions[features[lane]]
         if self.medians is not None:
@@ -168,6 +232,15 @@ cdef class Searcher:
             found[lane].missing_left = self.bins.best_bin[lane] > 0
             found[lane].has_missing = self.least[lane] == 0
             found[lane].varies = self.least[lane] != self.highest[lane]
+            found[lane].by_subtraction = is_excerpt
+
+    cdef inline Py_ssize_t _first_bin(self, bint ranked) noexcept nogil:
+        """The bin of the first row in the first lane, which is not missing."""
+        if self.table.spaced:
+            return 1 + (self.block[0] > self.cuts[0])
+        if ranked:
+            return self.row_bins[0]
+        return 1 + ((self.block[0] - self.lowest[0]) >> self.shifts[0])
 
     cdef uint32_t _find_ranges(self) noexcept nogil:
         """Find each lane's extreme codes, with and without missing values, and the widest range."""
@@ -175,7 +248,7 @@ cdef class Searcher:
         cdef Octet least = codes[0], highest = codes[0], below_lowest = codes[0] - 1
         cdef Py_ssize_t i
         cdef uint32_t widest = 0, any_missing = False
-        for i in range(1, self.sample.sums.count):
+        for i in range(1, self.rows.count):
             least, highest = octet_min(least, codes[i]), octet_max(highest, codes[i])
             below_lowest = octet_min(below_lowest, codes[i] - 1)
         (<Octet*>self.least)[0], (<Octet*>self.highest)[0] = least, highest
@@ -190,7 +263,7 @@ cdef class Searcher:
         cdef int lane
         cdef uint32_t lowest, highest, cut
         cdef float low, share
-        for lane in range(LANES):
+        for lane in range(self.bins.n_lanes):
             lowest, highest = self.lowest[lane], self.highest[lane]
             share = <int32_t>(hash_row(key >> 32, features[lane]) >> 8) * <float>(2.0 ** -24)
             low = key_float(lowest)
@@ -199,7 +272,7 @@ cdef class Searcher:
             self.bins.last[lane] = <int32_t>((highest > 0) + (highest > lowest))
 
     cdef void _add_by_cuts(self) noexcept nogil:
-        cdef const Sums* sums = &self.sample.sums
+        cdef const Sums* sums = self.rows
         cdef Py_ssize_t i
         self.bins.n_bins = 3
         add_rows_up_to(sums, self.block, self.cuts, 1, &self.bins, self.scratch)
@@ -209,7 +282,7 @@ cdef class Searcher:
             self.row_bins[i] = (self.block[i] > 0) + (self.block[i] > self.cuts[i % LANES])
 
     cdef void _add_by_range(self, Py_ssize_t n_bins) noexcept nogil:
-        cdef Py_ssize_t start, size, lane, count = self.sample.sums.count
+        cdef Py_ssize_t start, size, lane, count = self.rows.count
         cdef Py_ssize_t chunk = CHUNK if self.medians is None else count
         cdef uint32_t span, shift
         self.bins.n_bins = 0
@@ -221,7 +294,7 @@ cdef class Searcher:
             self.shifts[lane] = shift
             self.bins.last[lane] = (span >> shift) + (self.highest[lane] > 0)
             self.bins.n_bins = max(self.bins.n_bins, (span >> shift) + 2)
-        self._clear_cells()
+        clear_cells(self.rows, &self.bins)
         start = 0
         while start < count:
             size = min(chunk, count - start)
@@ -229,11 +302,11 @@ cdef class Searcher:
                 <Octet*>self.block + start, size, (<Octet*>self.lowest)[0],
                 (<Octet*>self.shifts)[0], <Octet*>self.row_bins,
             )
-            add_rows(&self.sample.sums, start, size, self.row_bins, &self.bins)
+            add_rows(self.rows, start, size, self.row_bins, &self.bins)
             start += size
 
     cdef void _add_by_rank(self) noexcept nogil:
-        cdef Py_ssize_t lane, count = self.sample.sums.count
+        cdef Py_ssize_t lane, count = self.rows.count
         cdef int32_t last[LANES]
         if count <= PAIRWISE_ROWS:
             (<Octet*>last)[0] = rank_by_pairs(<Octet*>self.block, count, <Octet*>self.row_bins)
@@ -245,12 +318,12 @@ cdef class Searcher:
             for lane in range(self.bins.n_lanes):
                 self._rank_by_sorting(lane)
                 self.bins.n_bins = max(self.bins.n_bins, <Py_ssize_t>self.bins.last[lane] + 1)
-        self._clear_cells()
-        add_rows(&self.sample.sums, 0, count, self.row_bins, &self.bins)
+        clear_cells(self.rows, &self.bins)
+        add_rows(self.rows, 0, count, self.row_bins, &self.bins)
 
     cdef void _rank_by_sorting(self, int lane) noexcept nogil:
         """Bin a lane by rank. Neighbouring ranks share a bin only if there is no room for all."""
-        cdef Py_ssize_t i, count = self.sample.sums.count
+        cdef Py_ssize_t i, count = self.rows.count
         cdef uint64_t* keys = self.keys
         cdef uint32_t* bins = self.row_bins + lane
         cdef uint32_t code, previous = 0, rank = 0, shift = 0
@@ -267,9 +340,6 @@ cdef class Searcher:
             bins[i * LANES] = (bins[i * LANES] + (1 << shift) - 1) >> shift
         self.bins.last[lane] = (rank + (1 << shift) - 1) >> shift
 
-    cdef void _clear_cells(self) noexcept nogil:
-        memset(self.bins.cells, 0, self.bins.n_bins * self.sample.sums.n_channels * LANES * 8)
-
     cdef void _cut_ranks(self) noexcept nogil:
         """Find the highest code in each lane's best bin."""
         cdef Py_ssize_t i
@@ -277,7 +347,7 @@ cdef class Searcher:
         cdef Octet cuts = octet_of(0)
         for i in range(LANES):
             best[i] = <int32_t>abs(self.bins.best_bin[i])
-        for i in range(self.sample.sums.count):
+        for i in range(self.rows.count):
             cuts = octet_max(
                 cuts,
                 (<Octet*>self.block)[i]

@@ -40,6 +40,8 @@ class Bags(Bootstrap):
 
     def features(self, tree: int) -> np.ndarray:
         """Return the distinct features that were drawn, in the table's order."""
+        if self.n_feature_draws == self.n_features and not self.replace_features:
+            return np.arange(self.n_features)
         rng = self._rng(tree, _FEATURES)
         return np.unique(rng.choice(self.n_features, self.n_feature_draws, self.replace_features))
 

@@ -41,8 +41,10 @@ class Subsampling:
     def draw(self, tree: int) -> tuple[np.ndarray, np.ndarray]:
         rng = np.random.default_rng(sampling_key(self.seed, tree))
         rows = rng.choice(self.n_rows, self.n_draws, self.with_replacement, self.chances)
-        features = rng.choice(self.n_features, self.n_drawn_features, replace=False)
-        return np.sort(rows if self.rows is None else self.rows[rows]), np.sort(features)
+        features = np.arange(self.n_features)
+        if self.n_drawn_features < self.n_features:
+            features = np.sort(rng.choice(self.n_features, self.n_drawn_features, replace=False))
+        return np.sort(rows if self.rows is None else self.rows[rows]), features
 
 
 def grow_isolation_trees(
@@ -70,7 +72,7 @@ def grow_isolation_trees(
         key, member = growth_key(sampling.seed, tree), team.member(worker)
         # Distinct targets keep every node impure, and random ones favour no split.
         targets = Targets.of_numbers(np.random.default_rng(key).random(len(drawn)))
-        data = TrainingSet.prepare(table, n_levels, targets, settings, member, drawn)
+        data = TrainingSet.prepare(table, n_levels, targets, settings, member, drawn, lazy=True)
         grown = compact(TreeTrainer(data, member).grow(key, features=features)).tree
         rights, depths = link_nodes(grown.splits["left_splits"])
         excess = depths[rights < 0] + (lengths[grown.leaf_counts] - lengths[-1])

@@ -118,8 +118,12 @@ class TrainingSet:
         settings: TreeSettings,
         team: Team,
         rows: np.ndarray | None = None,
+        lazy: bool = False,
     ) -> Self:
-        """Code the table, or only its `rows`. Targets, weights and counts are for those rows."""
+        """Code the table, or only its `rows`. Targets, weights and counts are for those rows.
+
+        A `lazy` set is for one thread, and for a tree that will look at few of the columns.
+        """
         n_rows, spaced = len(targets.columns), settings.random_thresholds
         if issparse(table.values):
             matrix = (table.values if rows is None else table.values[rows]).tocsc()  # type: ignore
@@ -130,7 +134,7 @@ class TrainingSet:
             ranks = RankedTable(columns, n_rows, n_levels, spaced, team, starts, stored_rows)
         else:
             columns = Columns(table.values, table.n_rows, rows)
-            ranks = RankedTable(columns, n_rows, n_levels, spaced, team)
+            ranks = RankedTable(columns, n_rows, n_levels, spaced, team, lazy=lazy)
         return cls(table, rows, n_levels, ranks, targets, settings)
 
     def with_values(self, grown: GrownTree) -> Tree:
@@ -210,10 +214,10 @@ class TreeTrainer:
         """Grow a tree whose random draws all follow from the 64-bit `key`.
 
         A row weighs its float64 weight times its uint32 count, and is left out if that is 0.
-        The largest weight lies between 1e-50 and 1e50. Splits use only `features`, if given.
+        The largest weight lies between 1e-50 and 1e50. Splits use only the ascending `features`.
         """
         grower, settings = self._grower, self._data.settings
-        allowed = self._all_features if features is None else np.unique(features).astype(np.int32)
+        allowed = self._all_features if features is None else features.astype(np.int32)
         grower.grow(
             key, weights, counts, allowed, count_features(settings.max_features, len(allowed))
         )

@@ -1,0 +1,46 @@
+from libc.stdint cimport int32_t, uint32_t, uint64_t
+
+from boostcore._memory cimport Arena
+from boostcore._partition cimport Entry
+from boostcore._ranks cimport RankedTable
+from boostcore._sample cimport Sample, Sums
+
+# A stored value's code, and below it the position of its row among the node's entries.
+ctypedef uint64_t Match
+
+
+cdef struct Matches:
+    const Match* items
+    Py_ssize_t count
+
+
+cdef struct Run:
+    uint32_t end, count
+
+
+cdef class SparseNode:
+    cdef RankedTable table
+    cdef Arena arena
+    cdef const Entry* entries
+    cdef Py_ssize_t count, capacity
+    cdef uint32_t* positions  # by row; only those of the node's rows mean anything
+    # With `is_listed`: the features that the node has values of, and each one's run of `matches`.
+    cdef bint is_listed
+    cdef int32_t* features
+    cdef Py_ssize_t n_features
+    cdef Run* runs
+    cdef Match* matches
+
+    cdef void open(self, const Entry* entries, Py_ssize_t count, Py_ssize_t n_asked) noexcept nogil
+    cdef void expect(self, Py_ssize_t n_asked) noexcept nogil
+    cdef Matches find(self, int32_t feature, Match* scratch) noexcept nogil
+    cdef void _list_features(self) noexcept nogil
+
+
+cdef class Excerpt:
+    cdef Sample sample
+    cdef Arena arena
+    cdef Sums sums
+    cdef double* rest  # per channel
+
+    cdef bint take(self, Matches matches) noexcept nogil
