@@ -1,6 +1,7 @@
 """The processes that share a fit, each holding one run of the table's rows."""
 
 import operator
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -10,7 +11,7 @@ _Value = TypeVar("_Value")
 
 
 class Peers:
-    """One process that holds all rows. A subclass with a `combine` joins it to others.
+    """One process that holds all rows. `LinkedPeers` are several.
 
     All peers run the same code, so they make the same calls in the same order, and each call
     gives them all the same result. Lower ranks hold earlier rows, and every peer holds some.
@@ -61,3 +62,35 @@ class Peers:
 
 
 ALONE = Peers()
+
+
+class LinkedPeers(Peers, ABC):
+    """Peers that can send each other values. Each combination takes about log2(size) exchanges."""
+
+    @abstractmethod
+    def send(self, rank: int, value: Any) -> None:
+        """Send a copy of the value, without waiting for it to be received."""
+
+    @abstractmethod
+    def receive(self, rank: int) -> Any: ...
+
+    def combine(self, value: _Value, merge: Callable[[_Value, _Value], _Value]) -> _Value:
+        # The first ranks pair up, which leaves a power of two to swap at doubling distances.
+        rank, n_steps = self.rank, self.size.bit_length() - 1
+        n_pairs = self.size - (1 << n_steps)
+        is_paired = rank < 2 * n_pairs
+        if is_paired and rank % 2:
+            self.send(rank - 1, value)
+            return self.receive(rank - 1)
+        if is_paired:
+            value = merge(value, self.receive(rank + 1))
+        place = rank // 2 if is_paired else rank - n_pairs
+        for step in range(n_steps):
+            other = place ^ (1 << step)
+            partner = other + min(other, n_pairs)
+            self.send(partner, value)
+            theirs = self.receive(partner)
+            value = merge(value, theirs) if place < other else merge(theirs, value)
+        if is_paired:
+            self.send(rank + 1, value)
+        return value

@@ -8,7 +8,18 @@ from processes import run_python
 
 PACKAGE = Path(__file__).parents[1] / "boostcore"
 # Each layer may import itself and those before it.
-LAYERS = ["peers", "core", "isa", "threads", "data", "model", "training", "estimators", "the rest"]
+LAYERS = [
+    "peers",
+    "core",
+    "isa",
+    "threads",
+    "data",
+    "model",
+    "training",
+    "distributed",
+    "estimators",
+    "the rest",
+]
 FORBIDDEN = ("sklearn.tree", "sklearn.ensemble")
 CYTHON_IMPORT = re.compile(r"^ *(?:from [\w.]+ )?c?import (?:\([^)]*\)|.*)", re.MULTILINE)
 
@@ -57,4 +68,4 @@ def test_no_source_imports_scikit_learns_trees():
 def test_importing_boostcore_loads_no_other_trees_and_nothing_optional():
     loaded = run_python("-c", "import sys, boostcore; print(*sys.modules)").split()
     assert "boostcore.estimators" in loaded
-    assert {*FORBIDDEN, "matplotlib", "polars"}.isdisjoint(loaded)
+    assert {*FORBIDDEN, "dask", "matplotlib", "polars"}.isdisjoint(loaded)

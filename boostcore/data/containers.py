@@ -49,6 +49,11 @@ class Source:
     spells_numbers: bool = False
 
 
+def is_dask(X: Any) -> bool:
+    """Tell whether `X` is a Dask array, frame or series, without importing Dask."""
+    return type(X).__module__.startswith(("dask.array", "dask.dataframe"))
+
+
 def open_table(X: Any) -> Source:
     """Open a table, and refuse what is not two-dimensional, is empty or is too large."""
     source = open_frame(X) or _open_matrix(X)

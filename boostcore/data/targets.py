@@ -27,8 +27,10 @@ def read_targets(y: Any, n_rows: int, *, several: bool = False, name: str = "y")
     return np.column_stack(columns) if is_2d else columns[0]
 
 
-def read_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> np.ndarray | None:
-    """Return finite, non-negative weights that are not all zero, as contiguous float64."""
+def read_weights(
+    sample_weight: Any, n_rows: int, name: str = "sample_weight", may_be_zero: bool = False
+) -> np.ndarray | None:
+    """Return finite weights of 0 or more as contiguous float64; all 0 only if `may_be_zero`."""
     if sample_weight is None:
         return None
     if isinstance(sample_weight, numbers.Real):
@@ -38,7 +40,7 @@ def read_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -
     if weights.min() < 0:
         row = weights.argmin()
         raise ValueError(f"Negative values in {name}: row {row} has the weight {weights[row]}.")
-    if weights.max() == 0:
+    if weights.max() == 0 and not may_be_zero:
         raise ValueError(f"Every weight in {name} is zero; at least one must be positive.")
     return weights
 

@@ -10,6 +10,7 @@ from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags
 
 from boostcore._team import run_with_team
+from boostcore.data.containers import is_dask
 from boostcore.data.records import cells_of
 from boostcore.data.schema import read_training_table
 from boostcore.data.targets import read_weights
@@ -152,6 +153,13 @@ class BaseGradientBoosting(CallbackSupportMixin, BoostedTrees):
     @with_callbacks
     def _fit(self, training: Given, validation: Given) -> Self:
         check_parameters(self)
+        is_done = self._continues() and self.n_estimators == self.n_estimators_
+        if is_dask(training.X):
+            from boostcore.estimators.boosting_dask import fit_on_cluster
+
+            if not is_done:
+                fit_on_cluster(self, training_and_validation(training, validation))
+            return self
         if self._continues():
             schema, table = self._schema, self._schema.read(training.X)
         else:
@@ -163,7 +171,7 @@ class BaseGradientBoosting(CallbackSupportMixin, BoostedTrees):
             weights = read_weights(given.sample_weight, table.n_rows, name)
             tables.append(Supervision(table, weights, given))
         fit = BoostingFit(self, schema, tables, *self._read_targets(tables))
-        if not (self._continues() and self.n_estimators == self.n_estimators_):
+        if not is_done:
             ensemble, attributes = run_with_team(count_threads(self.n_jobs), fit.run)
             self._keep(schema, ensemble, **attributes)
         return self

@@ -31,6 +31,7 @@ from boostcore.training.booster import Boosted, Start
 from boostcore.training.boosting import Observer, boost
 from boostcore.training.dataset import Dataset, Examples
 from boostcore.training.holding_out import HoldOuts
+from boostcore.training.journal import Journal
 from boostcore.training.losses.base import Loss
 from boostcore.training.progress import Progress
 from boostcore.training.settings import BoostingSettings
@@ -59,6 +60,7 @@ class BoostingFit:
         self.estimator, self.schema, self.tables, self.parts = estimator, schema, tables, parts
         self.loss, self.continues = loss, estimator._continues()
         self.observers: list[Observer] = []
+        self.journal: Journal | None = None
         self.attributes: dict[str, Any] = attributes | {
             "_link": loss.link,
             "_has_offset": tables[0].given.offset is not None,
@@ -76,7 +78,7 @@ class BoostingFit:
         data, settings = self._settle(self._dataset(least, team))
         total = None if estimator.n_estimators == "auto" else settings.n_rounds
         callbacks = self._callbacks(total)
-        with self._progress(total) as progress:
+        with Progress(type(estimator).__name__, total, estimator.verbose) as progress:
             self.observers = [Bar(progress)] if callbacks is None else [Bar(progress), callbacks]
             boosted = boost(data, self.loss, settings, team, self)
         if callbacks is not None:
@@ -87,9 +89,6 @@ class BoostingFit:
         rows, max_bins = [part.rows for part in self.parts], self.estimator.max_bins
         table = bin_table(rows, self.schema.n_levels, max_bins, team, least_rows)
         return Dataset.of(table, self.parts, least_rows, team, lean=False)
-
-    def _progress(self, n_rounds: int | None) -> Progress:
-        return Progress(type(self.estimator).__name__, n_rounds, self.estimator.verbose)
 
     def _settle(self, data: Dataset) -> tuple[Dataset, BoostingSettings]:
         """Make the automatic choices, and record them."""
@@ -136,6 +135,7 @@ class BoostingFit:
             adds_constant=not self.continues and estimator.init is None,
             first_round=estimator.n_estimators_ if self.continues else 0,
             judge=self._judge(roles) if is_rated else None,
+            journal=self.journal,
         )
 
     def _check_continuation(self) -> None:
@@ -186,16 +186,16 @@ class BoostingFit:
 
     def _first_scores(self, table: Supervision, part: Examples) -> np.ndarray:
         n_rows, n_outputs, given = table.table.n_rows, self.loss.n_outputs, table.given
-        if self.continues:
-            scores = self.estimator._predictor.scores(table.table, self.estimator.n_jobs)
-        else:
-            scores = np.zeros((n_rows, n_outputs))
+        scores = self._earlier_scores(table) if self.continues else np.zeros((n_rows, n_outputs))
         if "init_" in self.attributes:
             scores += self._stand_in()._init_scores(given.X, n_outputs)
         if given.offset is not None:
             name = f"offset{given.suffix}"
             scores += read_offset(given.offset, n_rows, n_outputs, self.loss.link, name)
         return part.select(scores)
+
+    def _earlier_scores(self, table: Supervision) -> np.ndarray:
+        return self.estimator._predictor.scores(table.table, self.estimator.n_jobs)
 
     def _stand_in(self) -> "BaseGradientBoosting":
         """An estimator that knows what its scores mean, but has no trees yet."""
@@ -211,10 +211,12 @@ class BoostingFit:
         scorer = check_scoring(stand_in, self.estimator.scoring)
 
         def judge(scores: np.ndarray) -> float:
+            known = self.loss.peers.join(scores[:, held_out]).T
+
             def known_scores(rows: Any, offset: Any = None) -> np.ndarray:
                 if rows is not X:
                     raise ValueError("scoring may only ask for predictions of the X it is given.")
-                return scores.T[held_out]
+                return known.copy()
 
             stand_in.__dict__["_scores"] = known_scores
             rating = float(scorer(stand_in, X, y, **weights))

@@ -63,4 +63,4 @@ def read_offset(offset: Any, n_rows: int, n_outputs: int, link: str, name: str) 
 
 def take_rows(values: Any, rows: np.ndarray | None) -> Any:
     """Return some rows of a user's table or column, in its own kind of container."""
-    return values if rows is None else _safe_indexing(indexable(values)[0], rows)
+    return values if rows is None or values is None else _safe_indexing(indexable(values)[0], rows)

@@ -85,14 +85,29 @@ class Explanation:
 
         Pairs and outputs have a column each, such as ``"age | hours"`` or ``"age | cat"``.
         """
-        axes = [self.feature_names] * (1 + self.has_interactions)
-        axes += [list(map(str, self.output_names))] if self.output_names else []
-        names = [" | ".join(parts) for parts in product(*axes)]
+        names = self._flat_names(self.feature_names)
         backend: Any = library
         frame = nw.from_numpy(self.values.reshape(len(self), -1), names, backend=backend)
         if library == "pandas" and self.index is not None:
             return frame.to_native().set_axis(self.index)
         return frame.to_native()
+
+    def with_base(self) -> np.ndarray:
+        """Return the values with the base value as one more feature, the last."""
+        n_axes = 1 + self.has_interactions
+        widths = [(0, int(1 <= axis <= n_axes)) for axis in range(self.values.ndim)]
+        values = np.pad(self.values, widths)
+        values[:, *[-1] * n_axes] = self.base_values
+        return values
+
+    def names_with_base(self) -> list[str]:
+        """Name the entries of a flattened row of `with_base`."""
+        return self._flat_names([*self.feature_names, "(base)"])
+
+    def _flat_names(self, features: list[str]) -> list[str]:
+        axes = [features] * (1 + self.has_interactions)
+        axes += [list(map(str, self.output_names))] if self.output_names else []
+        return [" | ".join(parts) for parts in product(*axes)]
 
 
 def build_explanation(

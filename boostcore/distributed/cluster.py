@@ -1,0 +1,152 @@
+"""The client's side of a fit: running tasks, and never waiting for them in vain."""
+
+import time
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple, Self, TypeVar
+from weakref import WeakSet
+
+from dask.delayed import Delayed
+from distributed import Future, KilledWorker, get_client, get_worker
+
+from boostcore.distributed.links import CalledOffError, PeerLostError, accept_links
+
+_Result = TypeVar("_Result")
+
+# A nanny or an adaptive cluster usually brings a worker within this time.
+SECONDS_WITHOUT_WORKERS = 30.0
+_MOST_FRUITLESS_ATTEMPTS = 3
+_LOOK_SECONDS = 0.25
+
+
+class WorkerLostError(RuntimeError):
+    """A worker that held a part of the fit has gone."""
+
+
+class Worker(NamedTuple):
+    address: str
+    n_threads: int
+    memory_limit: float
+
+
+def _introduce() -> Worker:
+    accept_links()
+    worker = get_worker()
+    limit = worker.memory_manager.memory_limit or float("inf")
+    return Worker(worker.address, worker.state.nthreads, limit)
+
+
+class Cluster:
+    """The current client. Leaving the context, as Ctrl-C does, cancels the tasks begun in it."""
+
+    def __init__(self) -> None:
+        try:
+            self.client = get_client()
+        except ValueError:
+            raise RuntimeError(
+                "Fitting on a Dask collection needs a cluster. dask.distributed.Client() starts "
+                "one on this machine; X.compute() gives a table that needs none."
+            ) from None
+        self._futures: WeakSet[Future] = WeakSet()
+        self._last_seen = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cancel()
+
+    def _cancel(self) -> None:
+        if self.client.status == "running":
+            self.client.cancel(list(self._futures))
+
+    def start(self, tasks: Sequence[Delayed]) -> list[Future]:
+        """Start tasks together, so that the work which they share is done once."""
+        futures = self.client.compute(list(tasks), optimize_graph=False)
+        self._futures.update(futures)
+        return futures
+
+    def submit(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Future:
+        future = self.client.submit(function, *arguments, pure=False, **options)
+        self._futures.add(future)
+        return future
+
+    def compute(self, tasks: Sequence[Delayed]) -> list[Any]:
+        return self.results(self.start(tasks))
+
+    def results(
+        self,
+        futures: Sequence[Future],
+        needed: Collection[str] = (),
+        look: Callable[[], None] = lambda: None,
+    ) -> list[Any]:
+        self.wait(futures, needed, look)
+        return self.client.gather(futures)
+
+    def wait(
+        self,
+        futures: Sequence[Future],
+        needed: Collection[str] = (),
+        look: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Wait for tasks that depend on the `needed` workers, calling `look` now and then."""
+        begun = looked = time.monotonic()
+        while not all(future.status == "finished" for future in futures):
+            if any(future.status in ("error", "cancelled") for future in futures):
+                look()
+                self._raise_cause(futures)
+            time.sleep(min((time.monotonic() - begun) / 20 + 0.002, 0.05))
+            if time.monotonic() > looked + _LOOK_SECONDS:
+                look()
+                if gone := set(needed) - self._addresses():
+                    raise WorkerLostError(f"The worker at {min(gone)} has left the cluster.")
+                looked = time.monotonic()
+
+    def _raise_cause(self, futures: Sequence[Future]) -> None:
+        """A task that fails takes its peers with it, and their news may come first."""
+        deadline = time.monotonic() + 2
+        while True:
+            failed = [future for future in futures if future.status in ("error", "cancelled")]
+            for future in failed:
+                try:
+                    future.result()
+                except (PeerLostError, CalledOffError, KilledWorker) as error:
+                    cause = error
+            if len(failed) == len(futures) or time.monotonic() > deadline:
+                raise WorkerLostError(str(cause)) from cause
+            time.sleep(0.02)
+
+    def _addresses(self) -> set[str]:
+        addresses = set(self.client.nthreads())
+        if addresses:
+            self._last_seen = time.monotonic()
+        elif time.monotonic() > self._last_seen + SECONDS_WITHOUT_WORKERS:
+            raise RuntimeError(
+                f"The Dask cluster has had no worker for {SECONDS_WITHOUT_WORKERS:g} seconds."
+            )
+        return addresses
+
+    def workers(self) -> list[Worker]:
+        """Return the workers that there are now, ready to be linked."""
+        while not (addresses := sorted(self._addresses())):
+            time.sleep(_LOOK_SECONDS)
+        return self.results(
+            [self.submit(_introduce, workers=[one]) for one in addresses], addresses
+        )
+
+    def persevere(
+        self, attempt: Callable[[], _Result], progress: Callable[[], int] = int
+    ) -> _Result:
+        """Repeat an attempt after each lost worker, for as long as that brings progress."""
+        n_fruitless = 0
+        while True:
+            before = progress()
+            try:
+                return attempt()
+            except WorkerLostError as error:
+                self._cancel()
+                n_fruitless = 1 if progress() > before else n_fruitless + 1
+                if n_fruitless == _MOST_FRUITLESS_ATTEMPTS:
+                    raise RuntimeError(
+                        f"Workers were lost {n_fruitless} times while the fit got no further. "
+                        f"They may be running out of memory; see their logs. Last: {error}"
+                    ) from error

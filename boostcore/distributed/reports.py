@@ -1,0 +1,72 @@
+"""News of a fit, from a worker to the client: its progress, and the trees of its checkpoint."""
+
+import pickle
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from uuid import uuid4
+
+from distributed import Queue
+
+from boostcore.distributed.cluster import Cluster
+from boostcore.model.ensemble import Tree
+from boostcore.peers import Peers
+from boostcore.training.journal import Journal
+from boostcore.training.progress import Progress, followed_by
+
+REPORT_SECONDS = 0.5
+
+
+class Reports:
+    """The client's end. `rounds` is the checkpoint, and `channel` is for `reporting`."""
+
+    def __init__(self, cluster: Cluster, progress: Progress) -> None:
+        self._client, self._progress = cluster.client, progress
+        self.rounds: list[list[Tree]] = []
+        self._n_shown = 0
+
+    @contextmanager
+    def channel(self) -> Iterator[str]:
+        """Open a channel for one attempt, which late news of an earlier one cannot reach."""
+        self._queue = Queue(f"boostcore-{uuid4().hex}", self._client)
+        try:
+            yield self._queue.name
+        finally:
+            self._queue.close()
+
+    def read(self) -> None:
+        for message in self._queue.get(batch=True):
+            n_steps, losses, rounds = pickle.loads(message)
+            self.rounds += rounds
+            # A resumed fit counts again the steps that it catches up on.
+            if n_steps > self._n_shown:
+                self._progress.advance(n_steps - self._n_shown, **losses)
+                self._n_shown = n_steps
+
+
+@contextmanager
+def reporting(channel: str, peers: Peers, journal: Journal) -> Iterator[None]:
+    """Have the first peer report the steps of the fit in this context, and its last ones."""
+    queue = Queue(channel) if peers.rank == 0 else None
+    n_steps, due, latest = 0, 0.0, {}
+
+    def report() -> None:
+        if queue is not None:
+            queue.put(pickle.dumps((n_steps, latest, journal.fresh)))
+        journal.fresh.clear()
+
+    def follow(steps: int, losses: dict[str, float]) -> None:
+        nonlocal n_steps, due, latest
+        peers.check()
+        n_steps, latest = n_steps + steps, losses
+        if time.monotonic() > due:
+            report()
+            due = time.monotonic() + REPORT_SECONDS
+
+    try:
+        with followed_by(follow):
+            yield
+        report()
+    finally:
+        if queue is not None:
+            queue.close()
