@@ -191,8 +191,8 @@ JOBS = [
     ),
     Job(
         "beyond-memory",
-        f"{TALL_SHAPE[0] / 1e6:g}M × {TALL_SHAPE[1]}, which is {np.prod(TALL_SHAPE) * 8 / 1e9:g} GB "
-        f"of float64, on one worker with a limit of {MEMORY_LIMIT / 1e9:g} GB; 10 rounds",
+        f"{TALL_SHAPE[0] / 1e6:g}M × {TALL_SHAPE[1]}, which is {np.prod(TALL_SHAPE) * 8 / 1e9:g} "
+        f"GB of float64, on one worker with a limit of {MEMORY_LIMIT / 1e9:g} GB; 10 rounds",
         tall_sample,
         [Contender("boostcore", "boostcore", prepare_beyond_memory)],
         PARAMS | {"max_leaf_nodes": 63, "n_estimators": 10},

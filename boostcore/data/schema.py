@@ -90,6 +90,8 @@ class Schema:
                 return Table(n_rows, n_columns, X)
         if type(X) is Table:
             return X
+        if type(X) is ReadTable:
+            return X.table
         source = open_table(X)
 
         def convert(j: int, column: Column) -> np.ndarray:
@@ -155,6 +157,17 @@ class Schema:
         raise ValueError(f"it holds {column.content} values, but held {kind} values at fit.")
 
 
+@dataclass(frozen=True)
+class ReadTable:
+    """A table that has been read already, which `fit` takes in place of X."""
+
+    schema: Schema
+    table: Table
+
+    def __len__(self) -> int:
+        return self.table.n_rows
+
+
 def read_training_table(X: Any, categorical_features: Any = "from_dtype") -> tuple[Schema, Table]:
     """Read the table of a fit and record its schema.
 
@@ -170,6 +183,8 @@ def read_training_table(X: Any, categorical_features: Any = "from_dtype") -> tup
     schema : Schema
     table : Table
     """
+    if type(X) is ReadTable:
+        return X.schema, X.table
     source = open_table(X)
     n_columns = source.shape[1]
     labels = None if source.labels is None else tuple(map(str, source.labels))

@@ -11,14 +11,14 @@ from sklearn.utils import _safe_indexing  # Documented as public, despite its na
 from boostcore.data.arrays import as_array
 from boostcore.data.containers import open_frame, open_table
 from boostcore.data.names import has_names, refuse_duplicates
-from boostcore.data.schema import Kind, Schema
+from boostcore.data.schema import Kind, ReadTable, Schema
 from boostcore.data.series import is_series
 from boostcore.data.sizes import check_size
 
 
 def indexable(X: Any) -> Any:
     """Return `X` in a form whose rows can be taken. Frames, series and texts stay as they are."""
-    if isinstance(X, list | tuple) and X and isinstance(X[0], str | dict):
+    if type(X) is ReadTable or (isinstance(X, list | tuple) and X and isinstance(X[0], str | dict)):
         return X
     if sparse.issparse(X):
         check_size("X", X.shape[0], "rows")  # CSR takes memory for each.

@@ -27,6 +27,11 @@ class Worker(NamedTuple):
     n_threads: int
     memory_limit: float
 
+    def count_threads(self, n_jobs: int | None) -> int:
+        """Resolve `n_jobs` among the threads that Dask has given this worker."""
+        n_jobs = n_jobs or -1
+        return min(n_jobs, self.n_threads) if n_jobs > 0 else max(self.n_threads + 1 + n_jobs, 1)
+
 
 def _introduce() -> Worker:
     accept_links()

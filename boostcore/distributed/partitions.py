@@ -181,9 +181,8 @@ def check_alignment(X: Any, vector: Any, names: str) -> None:
         )
     if not (_is_pandas(X) and _is_pandas(vector)) or X.index.equals(vector.index):
         return
-    if not isinstance(vector.index, get_pandas().RangeIndex) and X.index.sort_values().equals(
-        vector.index.sort_values()
-    ):
+    is_unlabelled = vector.index.equals(get_pandas().RangeIndex(len(vector)))
+    if not is_unlabelled and X.index.sort_values().equals(vector.index.sort_values()):
         raise ValueError(
             f"{names} hold a partition's rows in different orders. Take both from one frame."
         )

@@ -48,7 +48,7 @@ class Reports:
 def reporting(channel: str, peers: Peers, journal: Journal) -> Iterator[None]:
     """Have the first peer report the steps of the fit in this context, and its last ones."""
     queue = Queue(channel) if peers.rank == 0 else None
-    n_steps, due, latest = 0, 0.0, {}
+    n_steps, due, latest = 0, 0.0, dict[str, float]()
 
     def report() -> None:
         if queue is not None:

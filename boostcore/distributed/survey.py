@@ -13,6 +13,7 @@ from boostcore.data.bins import Bins, Digest, bins_from_digests, sampled_rows
 from boostcore.data.levels import ordered
 from boostcore.data.schema import Kind, Schema, read_training_table
 from boostcore.data.selection import Selection
+from boostcore.data.sizes import check_size
 from boostcore.data.subsets import count_rows
 from boostcore.data.table import Table
 from boostcore.distributed.cluster import Cluster
@@ -32,7 +33,7 @@ class Reading:
 
     schema: Schema | None
     categorical_features: Any
-    weighty: Callable[[Partition], np.ndarray | None]
+    weighty: Callable[[Partition], np.ndarray | None] = lambda partition: None
     max_bins: int | None = None
 
 
@@ -62,6 +63,7 @@ def survey(cluster: Cluster, partitions: Partitions, reading: Reading) -> Findin
     counts = [0] * len(partitions.tasks)
     if reading.max_bins is not None:
         counts = partitions.guess_lengths(cluster)
+        check_size("X", sum(counts), "rows")
     for _ in range(_MOST_PASSES):
         starts, shared = np.cumsum([0, *counts]).tolist(), delayed(reading, traverse=False)
         surveys = [
@@ -105,6 +107,7 @@ def _merge(surveys: Sequence[_Survey], max_bins: int | None) -> Findings:
         raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
     if not any(one.n_weighty for one in surveys):
         raise ValueError("Every row's weight is zero; at least one must be positive.")
+    check_size("X", sum(one.length for one in surveys), "rows")
     schema, mixed = _merge_schemas(schemas)
     digests = [one.digest for one in surveys if one.digest is not None]
     return Findings(

@@ -12,10 +12,12 @@ from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
 
 from boostcore._probabilities import class_probabilities
 from boostcore._team import Team, run_with_team
+from boostcore.data.containers import is_dask
 from boostcore.data.schema import Schema
 from boostcore.data.table import Table
 from boostcore.estimators.base import draw_seed
 from boostcore.estimators.combining import FIT_DOC, MODEL
+from boostcore.estimators.lazy import by_partition
 from boostcore.estimators.parameters import (
     AUTO,
     BOOLEAN,
@@ -109,6 +111,10 @@ class BaseAdaBoost(Replicator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         template = self._checked_template()
+        if is_dask(X) and is_our_tree(template):
+            from boostcore.estimators.trees_dask import fit_on_one_worker
+
+            return fit_on_one_worker(self, template, X, y, sample_weight)
         rows = self._read_rows(X, y, sample_weight)
         settings, state = self._plan(rows, template)
         with Progress(type(self).__name__, self.n_estimators, self.verbose) as progress:
@@ -223,6 +229,7 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
         columns = [predicted_numbers(member, X) for member in self._members]
         return Ballots.of_predictions(np.column_stack(columns))
 
+    @by_partition
     def predict(self, X: Any) -> np.ndarray:
         """Return the weighted median of the members' predictions."""
         if not self._holds_trees:
@@ -300,18 +307,22 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
     def _decisions(self, X: Any) -> np.ndarray:
         return self._raw_scores(X) if self._holds_trees else deque(self._staged_decisions(X), 1)[0]
 
+    @by_partition
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the vote for the second of two classes, or else for each class."""
         return _flat(self._decisions(X))
 
+    @by_partition
     def predict(self, X: Any) -> np.ndarray:
         """Return the class that wins the vote on each row."""
         return self._winners(self._decisions(X))
 
+    @by_partition
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each row's probability of each of `classes_`. They are not calibrated."""
         return class_probabilities(self._decisions(X) * self._probability_scale)
 
+    @by_partition
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return the logarithms of `predict_proba`, without its underflow."""
         return _log_probabilities(self._decisions(X) * self._probability_scale)

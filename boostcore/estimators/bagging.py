@@ -15,6 +15,7 @@ from boostcore.data.targets import encode_labels
 from boostcore.estimators.cart_parameters import FOREST
 from boostcore.estimators.combining import COMBINING, FIT_DOC, MODEL
 from boostcore.estimators.growing import (
+    after_kept_trees,
     count_drawn_rows,
     count_draws,
     grow_trees,
@@ -173,7 +174,8 @@ class BaseBagging(Replicator):
         def draw(tree: int) -> Draw:
             return Draw(problem.weights, bags.counts(tree), state["estimators_features_"][tree])
 
-        forest = grow_trees(self, problem, draw, seed, new) if new else self._forest
+        grown = grow_trees(self, problem, draw, seed, new) if new else None
+        forest = after_kept_trees(self, new, grown)
         if self.oob_score:
             scores = out_of_bag_scores(forest.ensemble, problem.table, bags, self.n_jobs)
             state |= self._score_out_of_bag(scores, rows)

@@ -13,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from boostcore.data.schema import Schema
 from boostcore.data.table import Table
 from boostcore.estimators.fitted import column_attributes, replace_fitted
+from boostcore.estimators.lazy import by_partition
 from boostcore.model.ensemble import Ensemble
 from boostcore.model.explanation import Explanation, build_explanation
 from boostcore.model.files import FilePath
@@ -105,6 +106,7 @@ class TreeEstimator(BaseEstimator):
         return [output[0] for output in answers] if isinstance(answers, list) else answers[0]
 
     @available_if(lambda self: hasattr(self, "predict"))
+    @by_partition
     def explain(self, X: Any, *, interactions: bool = False) -> Explanation:
         """Divide each row's raw score among its columns, as exact path-dependent SHAP values.
 

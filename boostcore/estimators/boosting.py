@@ -1,20 +1,20 @@
 """Gradient boosting for regression and classification."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+import sklearn
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 
 from boostcore.data.targets import encode_labels, read_labels, read_targets
 from boostcore.estimators.boosting_base import ATTRIBUTES, BaseGradientBoosting
 from boostcore.estimators.boosting_inputs import Supervision
 from boostcore.estimators.boosting_parameters import CLASSIFIER, REGRESSOR
-from boostcore.estimators.parameters import with_parameters
+from boostcore.estimators.lazy import by_partition
+from boostcore.estimators.parameters import with_constructor, with_parameters
 from boostcore.model.links import log_probabilities, probabilities
 from boostcore.training.dataset import Examples
 from boostcore.training.losses.base import Loss
@@ -34,7 +34,7 @@ def _numeric_examples(tables: list[Supervision]) -> list[Examples]:
 
 
 @with_parameters(REGRESSOR)
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_constructor
 class GradientBoostingRegressor(RegressorMixin, BaseGradientBoosting):
     __doc__ = f"""Gradient-boosted trees for one numeric target or several.
 
@@ -53,7 +53,9 @@ class GradientBoostingRegressor(RegressorMixin, BaseGradientBoosting):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Return R², the share of the variance of `y` that the predictions explain."""
-        return r2_score(y, self.predict(X, offset=offset), sample_weight=sample_weight)
+        return sklearn.metrics.r2_score(
+            y, self.predict(X, offset=offset), sample_weight=sample_weight
+        )
 
     def _respond(self, scores: np.ndarray) -> np.ndarray:
         if self._quantile_ranks is not None:
@@ -69,7 +71,7 @@ class GradientBoostingRegressor(RegressorMixin, BaseGradientBoosting):
 
 
 @with_parameters(CLASSIFIER)
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_constructor
 class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
     __doc__ = f"""Gradient-boosted trees for two classes, many classes or several labels.
 
@@ -136,10 +138,12 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
         ordered[:, encode_labels(known, self.classes_, len(known), "init.classes_")] = chances
         return ordered
 
+    @by_partition
     def decision_function(self, X: Any, *, offset: Any = None) -> np.ndarray:
         """Return the raw score of the second of two classes, or else one per class or label."""
         return _squeezed(self._scores(X, offset))
 
+    @by_partition
     def predict_proba(self, X: Any, *, offset: Any = None) -> np.ndarray:
         """Return each row's probability of each of `classes_`."""
         return self._probabilities(self._scores(X, offset))
@@ -148,6 +152,7 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
         """Return the probability of each of `classes_` for a row that `predict_one` would take."""
         return self._probabilities(self._scores_of_row(row, offset))[0]
 
+    @by_partition
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> np.ndarray:
         """Return the logarithms of `predict_proba`, without its underflow."""
         return self._log_probabilities(self._scores(X, offset))
@@ -166,7 +171,9 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Return the share of the rows that are predicted right."""
-        return accuracy_score(y, self.predict(X, offset=offset), sample_weight=sample_weight)
+        return sklearn.metrics.accuracy_score(
+            y, self.predict(X, offset=offset), sample_weight=sample_weight
+        )
 
     def _probabilities(self, scores: np.ndarray) -> np.ndarray:
         return probabilities(self._link, scores)

@@ -1,8 +1,8 @@
 """What the boosted regressor, classifier and ranker have in common."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import field
+from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
@@ -23,7 +23,8 @@ from boostcore.estimators.boosting_inputs import (
     training_and_validation,
 )
 from boostcore.estimators.boosting_inspection import BoostedTrees
-from boostcore.estimators.parameters import check_parameters
+from boostcore.estimators.lazy import by_partition
+from boostcore.estimators.parameters import check_parameters, with_constructor
 from boostcore.model.explanation import Explanation
 from boostcore.model.links import scores_for
 from boostcore.threads import count_threads
@@ -64,8 +65,7 @@ ATTRIBUTES = """
     """
 
 
-# As a dataclass, it declares each parameter and its default once for all three constructors.
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_constructor
 class BaseGradientBoosting(CallbackSupportMixin, BoostedTrees):
     """Subclasses differ in how they read targets and in what they make of the scores."""
 
@@ -101,14 +101,13 @@ class BaseGradientBoosting(CallbackSupportMixin, BoostedTrees):
     random_state: Any = None
     verbose: int = 0
 
-    if TYPE_CHECKING:
-        _link: str = field(init=False)
-        _has_offset: bool = field(init=False)
-        _seed: int = field(init=False)
-        n_estimators_: int = field(init=False)
-        learning_rate_: float = field(init=False)
-        _init_library: Any = field(init=False)
-        init_: Any = field(init=False)
+    _link: str = field(init=False)
+    _has_offset: bool = field(init=False)
+    _seed: int = field(init=False)
+    n_estimators_: int = field(init=False)
+    learning_rate_: float = field(init=False)
+    _init_library: Any = field(init=False)
+    init_: Any = field(init=False)
 
     def fit(
         self,
@@ -241,6 +240,7 @@ class BaseGradientBoosting(CallbackSupportMixin, BoostedTrees):
         """Turn scores into what `predict` returns."""
         raise NotImplementedError
 
+    @by_partition
     def predict(self, X: Any, *, offset: Any = None) -> np.ndarray:
         """Return each row's target, likeliest class, or score to rank by, highest first.
 
@@ -257,6 +257,7 @@ class BaseGradientBoosting(CallbackSupportMixin, BoostedTrees):
 
     predict_one.__doc__ = BoostedTrees.predict_one.__doc__
 
+    @by_partition
     def explain(self, X: Any, *, interactions: bool = False, offset: Any = None) -> Explanation:
         explanation = super().explain(X, interactions=interactions)
         if offset is not None or "init_" in self.__dict__:

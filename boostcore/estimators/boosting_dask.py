@@ -30,7 +30,7 @@ from boostcore.estimators.boosting_fit import BoostingFit
 from boostcore.estimators.boosting_inputs import Given, Supervision
 from boostcore.model.ensemble import Ensemble, Tree
 from boostcore.peers import Peers
-from boostcore.training.dataset import Dataset, check_row_count
+from boostcore.training.dataset import Dataset
 from boostcore.training.journal import Journal
 from boostcore.training.progress import Progress
 from boostcore.training.weights import weighted_rows
@@ -71,7 +71,6 @@ def fit_on_cluster(estimator: "BaseGradientBoosting", givens: list[Given]) -> No
     with Cluster() as cluster, Progress(type(estimator).__name__, total, estimator.verbose) as bar:
         parts = [Partitions.of(cluster, _members(one), one.suffix) for one in givens]
         found = cluster.persevere(lambda: survey(cluster, parts[0], reading))
-        check_row_count(sum(found.lengths))
         assert found.bins is not None
         job, reports = (
             Job(stand_in, found.schema, found.bins, found.is_sparse),
@@ -181,8 +180,7 @@ def _same(common: _Common) -> _Common:
 def _fit_share(common: _Common, worker: Worker, share: list[list[Piece | None]]) -> Any:
     # Without its slot, a fit that waits for its peers cannot keep them from starting.
     secede()
-    n_jobs, journal = common.job.estimator.n_jobs or -1, Journal(common.checkpoint)
-    n_threads = n_jobs if n_jobs > 0 else max(worker.n_threads + 1 + n_jobs, 1)
+    journal = Journal(common.checkpoint)
     pieces = [[piece for piece in part if piece is not None] for part in share]
     with (
         WorkerPeers(common.name, common.addresses) as peers,
@@ -193,7 +191,7 @@ def _fit_share(common: _Common, worker: Worker, share: list[list[Piece | None]])
         except ValueError as error:
             error.add_note(f"Rows are counted within share {peers.rank + 1} of {peers.size}.")
             raise
-        outcome = run_with_team(min(n_threads, 4 * worker.n_threads), fit.run, peers)
+        outcome = run_with_team(worker.count_threads(common.job.estimator.n_jobs), fit.run, peers)
     return outcome if peers.rank == 0 else None
 
 

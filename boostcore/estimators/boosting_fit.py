@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
 import numpy as np
+import sklearn
 from sklearn.base import clone, is_classifier
-from sklearn.metrics import check_scoring
-from sklearn.model_selection import check_cv
 
 from boostcore._loss import HELD_OUT, IN_BAG, UNUSED
 from boostcore._team import Team
@@ -151,7 +150,9 @@ class BoostingFit:
     def _split(self) -> np.ndarray:
         """Take roles from the splitter's last split, which in time order has the most to learn."""
         given, n_rows = self.tables[0].given, self.tables[0].table.n_rows
-        splitter = check_cv(self.estimator.cv, given.y, classifier=is_classifier(self.estimator))
+        splitter = sklearn.model_selection.check_cv(
+            self.estimator.cv, given.y, classifier=is_classifier(self.estimator)
+        )
         roles = np.full(n_rows, UNUSED, np.uint8)
         for training, held_out in deque(splitter.split(given.X, given.y, given.groups), 1):
             roles[training], roles[held_out] = IN_BAG, HELD_OUT
@@ -208,7 +209,7 @@ class BoostingFit:
         held_out, stand_in = np.flatnonzero(roles == HELD_OUT), self._stand_in()
         has_validation = len(self.parts) > 1
         X, y, weights = self._given_rows(-1, None if has_validation else roles == HELD_OUT)
-        scorer = check_scoring(stand_in, self.estimator.scoring)
+        scorer = sklearn.metrics.check_scoring(stand_in, self.estimator.scoring)
 
         def judge(scores: np.ndarray) -> float:
             known = self.loss.peers.join(scores[:, held_out]).T

@@ -1,7 +1,7 @@
 """The boosters' own parameters."""
 
 import numpy as np
-from sklearn.metrics import get_scorer_names
+import sklearn
 
 from boostcore.estimators.parameters import (
     AUTO,
@@ -18,7 +18,10 @@ from boostcore.estimators.parameters import (
 )
 
 _CALLABLE = Values("callable", callable)
-_SCORER_NAME = Values("a scorer's name", choices(*get_scorer_names()).contains)
+_SCORER_NAME = Values(
+    "a scorer's name",
+    lambda value: isinstance(value, str) and value in sklearn.metrics.get_scorer_names(),
+)
 _LEVEL = floats(0, 1, "()")
 _LEVELS = Values(
     "a list of such",

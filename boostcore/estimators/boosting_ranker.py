@@ -1,6 +1,5 @@
 """Gradient boosting for ranking."""
 
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +10,7 @@ from boostcore.data.targets import read_targets, read_weights
 from boostcore.estimators.boosting_base import ATTRIBUTES, BaseGradientBoosting
 from boostcore.estimators.boosting_inputs import Given, Supervision
 from boostcore.estimators.boosting_parameters import RANKER
-from boostcore.estimators.parameters import with_parameters
+from boostcore.estimators.parameters import with_constructor, with_parameters
 from boostcore.threads import count_threads
 from boostcore.training.dataset import Examples, joined_weights
 from boostcore.training.losses.base import Loss
@@ -19,7 +18,7 @@ from boostcore.training.losses.ranking import LambdaRank, Ndcg, check_relevance
 
 
 @with_parameters(RANKER)
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_constructor
 class GradientBoostingRanker(BaseGradientBoosting):
     __doc__ = f"""LambdaMART: gradient-boosted trees that order the rows of each query.
 

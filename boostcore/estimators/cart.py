@@ -16,6 +16,7 @@ from boostcore.data.schema import Schema, read_training_table
 from boostcore.data.table import Table
 from boostcore.data.targets import encode_labels, read_labels, read_targets, read_weights
 from boostcore.estimators.cart_parameters import resolve_settings
+from boostcore.estimators.lazy import by_partition
 from boostcore.estimators.views import ForestHolder
 from boostcore.model.structure import nodes_of_leaves, paths_to
 from boostcore.training.trees import Targets, TrainingSet, TreeSettings
@@ -137,6 +138,7 @@ class CartRegressor(RegressorMixin, CartEstimator):
     def _answers(self, scores: np.ndarray) -> np.ndarray:
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @by_partition
     def predict(self, X: Any) -> np.ndarray:
         """Return each row's predicted target, with a column per output if there are several."""
         return self._answers(self._mean_scores(X))
@@ -188,16 +190,19 @@ class CartClassifier(ClassifierMixin, CartEstimator):
     def _classes(self) -> list[np.ndarray]:
         return self.classes_ if self.n_outputs_ > 1 else [self.classes_]
 
+    @by_partition
     def predict(self, X: Any) -> np.ndarray:
         """Return each row's likeliest class, with a column per output if there are several."""
         scores = self._raw_scores(X)
         return likeliest(self._classes, scores)
 
+    @by_partition
     def predict_proba(self, X: Any) -> Any:
         """Return each row's probability of each of `classes_`; a list for several outputs."""
         scores = self._mean_scores(X)
         return scores if self.n_outputs_ == 1 else by_output(self._classes, scores)
 
+    @by_partition
     def predict_log_proba(self, X: Any) -> Any:
         """Return the logarithms of `predict_proba`."""
         with np.errstate(divide="ignore"):

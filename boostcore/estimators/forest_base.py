@@ -1,13 +1,16 @@
 """Fitting a forest: its trees, their draws of rows, and more trees later."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import hstack
 
+from boostcore.data.containers import is_dask
 from boostcore.estimators.cart import CartEstimator, Problem
 from boostcore.estimators.growing import (
+    after_kept_trees,
     count_drawn_rows,
     grow_trees,
     known_draws,
@@ -30,6 +33,15 @@ class OutOfBag(NamedTuple):
     metric: Callable[[np.ndarray, np.ndarray], float]
 
 
+class Plan(NamedTuple):
+    """The trees that a fit adds, and what they learn from. `draws` is from `shared_draws`."""
+
+    problem: Problem
+    bootstrap: Bootstrap
+    trees: range
+    draws: dict[str, Any] | None
+
+
 class BaseForest(MemberList, CartEstimator):
     n_estimators: int
     bootstrap: bool
@@ -43,6 +55,19 @@ class BaseForest(MemberList, CartEstimator):
         check_parameters(self)
         self._check_bootstrap()
         trees, seed = plan_trees(self)
+        if is_dask(X):
+            from boostcore.estimators.trees_dask import fit_forest
+
+            fit_forest(self, {"X": X, "y": y, "sample_weight": sample_weight}, trees, seed)
+            return self
+        plan = self._plan(X, y, sample_weight, trees, seed)
+        draw = partial(self._draw, plan)
+        self._keep_grown(plan, grow_trees(self, plan.problem, draw, seed, trees) if trees else None)
+        return self
+
+    fit.__doc__ = FIT
+
+    def _plan(self, X: Any, y: Any, sample_weight: Any, trees: range, seed: int) -> Plan:
         problem = self._read_problem(X, y, sample_weight, warm=trees.start > 0)
         n_rows = len(problem.targets.columns)
         n_draws = count_drawn_rows(self.max_samples, n_rows) if self.bootstrap else None
@@ -50,18 +75,19 @@ class BaseForest(MemberList, CartEstimator):
         draws = shared_draws(self, trees, bootstrap)
         if self.oob_score and draws is None:
             raise ValueError("oob_score needs the same rows, draws and seed in every warm start.")
-        forest = self._grow(problem, bootstrap, trees) if trees else self._forest
+        return Plan(problem, bootstrap, trees, draws)
+
+    def _keep_grown(self, plan: Plan, grown: Forest | None) -> None:
+        problem, bootstrap, trees, draws = plan
+        forest = after_kept_trees(self, trees, grown)
         self._keep_forest(
             problem.schema,
             forest,
             **problem.attributes,
             **(self._score_out_of_bag(problem, forest, bootstrap) if self.oob_score else {}),
-            _seed=seed,
+            _seed=bootstrap.seed,
             _draws=draws,
         )
-        return self
-
-    fit.__doc__ = FIT
 
     def _check_bootstrap(self) -> None:
         if not self.bootstrap and self.max_samples is not None:
@@ -69,12 +95,9 @@ class BaseForest(MemberList, CartEstimator):
         if not self.bootstrap and self.oob_score:
             raise ValueError("oob_score needs bootstrap=True: otherwise no row is out of bag.")
 
-    def _grow(self, problem: Problem, bootstrap: Bootstrap, trees: range) -> Forest:
-        def draw(tree: int) -> Draw:
-            counts = bootstrap.counts(tree)
-            return Draw(self._weigh_draw(problem, counts), counts)
-
-        return grow_trees(self, problem, draw, bootstrap.seed, trees)
+    def _draw(self, plan: Plan, tree: int) -> Draw:
+        counts = plan.bootstrap.counts(tree)
+        return Draw(self._weigh_draw(plan.problem, counts), counts)
 
     def _weigh_draw(self, problem: Problem, counts: np.ndarray | None) -> np.ndarray | None:
         """Return the rows' weights for a tree that drew them `counts` times."""

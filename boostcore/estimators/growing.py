@@ -13,8 +13,9 @@ from boostcore.estimators.base import draw_seed
 from boostcore.estimators.cart import Problem
 from boostcore.model.forest import Forest
 from boostcore.threads import count_threads
-from boostcore.training.forest import Draw, grow_forest
+from boostcore.training.forest import Draw, grow_apart
 from boostcore.training.progress import Progress
+from boostcore.training.trees import TrainingSet
 
 # Above this many rows a forest's node is binned, which its averaging does not notice.
 _EXACT_ROWS = 32
@@ -73,19 +74,25 @@ def count_drawn_rows(max_samples: float | None, n_rows: int) -> int:
     return n_draws
 
 
+def prepare_for_forest(problem: Problem, team: Team) -> TrainingSet:
+    limits = problem.settings.limits
+    is_small = bool(limits.max_leaf_nodes) or (limits.max_depth or _SHALLOW + 1) <= _SHALLOW
+    return problem.prepare(team, exact_rows=_EXACT_ROWS, most_bins=_MOST_BINS, sharpens=is_small)
+
+
 def grow_trees(
     estimator: Any, problem: Problem, draw: Callable[[int], Draw], seed: int, trees: range
 ) -> Forest:
-    """Return the trees that a warm start keeps, followed by the new `trees`."""
-    limits = problem.settings.limits
-    is_small = bool(limits.max_leaf_nodes) or (limits.max_depth or _SHALLOW + 1) <= _SHALLOW
-
     def grow(team: Team) -> Forest:
-        data = problem.prepare(
-            team, exact_rows=_EXACT_ROWS, most_bins=_MOST_BINS, sharpens=is_small
-        )
+        data = prepare_for_forest(problem, team)
         with Progress(type(estimator).__name__, len(trees), estimator.verbose, "tree") as progress:
-            return grow_forest(data, draw, seed, trees, team, progress)
+            return data.join(grow_apart(data, draw, seed, trees, team, progress))
 
-    forest = run_with_team(count_threads(estimator.n_jobs), grow)
-    return estimator._forest.followed_by(forest) if trees.start else forest
+    return run_with_team(count_threads(estimator.n_jobs), grow)
+
+
+def after_kept_trees(estimator: Any, trees: range, grown: Forest | None) -> Forest:
+    """Return the trees that a warm start keeps, followed by any that were `grown`."""
+    if grown is None:
+        return estimator._forest
+    return estimator._forest.followed_by(grown) if trees.start else grown

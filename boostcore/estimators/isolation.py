@@ -2,19 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import field
-from typing import Any, Self
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import OutlierMixin
 from sklearn.utils import Tags
 
 from boostcore._team import Team, run_with_team
-from boostcore.data.schema import read_training_table
+from boostcore.data.containers import is_dask
+from boostcore.data.schema import Schema, read_training_table
 from boostcore.data.table import Table
 from boostcore.data.targets import read_weights
 from boostcore.estimators.base import TreeEstimator
 from boostcore.estimators.cart_parameters import FOREST
 from boostcore.estimators.growing import count_draws, known_draws, plan_trees, shared_draws
+from boostcore.estimators.lazy import by_partition
 from boostcore.estimators.parameters import (
     AUTO,
     FRACTION,
@@ -36,6 +39,9 @@ from boostcore.training.limits import count_features
 from boostcore.training.progress import Progress
 from boostcore.training.weights import relative_weights, weighted_rows
 
+if TYPE_CHECKING:
+    from boostcore.estimators.trees_dask import RowsOnCluster
+
 _PARAMETERS = FOREST | {
     "max_samples": Parameter(
         AUTO | integers(1) | FRACTION,
@@ -49,6 +55,21 @@ _PARAMETERS = FOREST | {
         integers(1) | FRACTION, "The number or share of the features that each tree draws."
     ),
 }
+
+
+class _RowsInMemory(NamedTuple):
+    schema: Schema
+    n_rows: int
+    weights: np.ndarray | None
+    table: Table
+    n_jobs: int | None
+
+    def holding(self, draws: Iterator[np.ndarray]) -> tuple[Table, None]:
+        """Return a table that has the drawn rows, and its rows' numbers unless it has all."""
+        return self.table, None
+
+    def scores(self, ensemble: Ensemble) -> np.ndarray:
+        return Predictor(ensemble).scores(self.table, self.n_jobs)
 
 
 @with_parameters(_PARAMETERS)
@@ -93,28 +114,49 @@ class IsolationForest(OutlierMixin, MemberList, TreeEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         check_parameters(self)
         trees, seed = plan_trees(self)
-        if trees.start:
-            schema, table = self._schema, self._schema.read(X)
-        else:
+        known = self._schema if trees.start else None
+        if is_dask(X):
+            from boostcore.estimators.trees_dask import rows_on_cluster
+
+            with rows_on_cluster(X, sample_weight, known, self.categorical_features) as rows:
+                self._fit_rows(rows, trees, seed)
+            return self
+        if known is None:
             schema, table = read_training_table(X, self.categorical_features)
-        sampling = self._plan_draws(seed, table, read_weights(sample_weight, table.n_rows))
+        else:
+            schema, table = known, known.read(X)
+        weights = read_weights(sample_weight, table.n_rows)
+        self._fit_rows(
+            _RowsInMemory(schema, table.n_rows, weights, table, self.n_jobs), trees, seed
+        )
+        return self
+
+    fit.__doc__ = FIT
+
+    def _fit_rows(self, rows: "_RowsInMemory | RowsOnCluster", trees: range, seed: int) -> None:
+        schema = rows.schema
+        sampling = self._plan_draws(seed, rows.n_rows, schema.n_columns, rows.weights)
         if trees.start and sampling.n_draws != self.max_samples_:
             raise ValueError(
                 f"max_samples gives {sampling.n_draws} rows, but the trees that warm_start keeps "
                 f"drew {self.max_samples_}. Their path lengths could not be compared."
             )
 
-        def grow(team: Team) -> Ensemble:
+        def grow(table: Table, held: np.ndarray | None, team: Team) -> Ensemble:
             with Progress(type(self).__name__, len(trees), self.verbose, "tree") as progress:
-                return grow_isolation_trees(table, schema.n_levels, sampling, trees, team, progress)
+                return grow_isolation_trees(
+                    table, held, schema.n_levels, sampling, trees, team, progress
+                )
 
-        ensemble = run_with_team(count_threads(self.n_jobs), grow) if trees else self._ensemble
-        if trees.start and trees:
-            ensemble = self._ensemble.followed_by(ensemble)
+        if trees:
+            fetched = rows.holding(sampling.draw(tree)[0] for tree in trees)
+            grown = run_with_team(count_threads(self.n_jobs), partial(grow, *fetched))
+            ensemble = self._ensemble.followed_by(grown) if trees.start else grown
+        else:
+            ensemble = self._ensemble
         offset = -0.5
         if not isinstance(self.contamination, str):
-            raw = Predictor(ensemble).scores(table, self.n_jobs)
-            scores = _normalities(raw, ensemble.n_trees, sampling.n_draws)
+            scores = _normalities(rows.scores(ensemble), ensemble.n_trees, sampling.n_draws)
             scores = scores if sampling.rows is None else scores[sampling.rows]
             offset = np.percentile(scores, 100 * self.contamination)
         self._keep(
@@ -125,13 +167,12 @@ class IsolationForest(OutlierMixin, MemberList, TreeEstimator):
             _seed=seed,
             _draws=shared_draws(self, trees, sampling),
         )
-        return self
 
-    fit.__doc__ = FIT
-
-    def _plan_draws(self, seed: int, table: Table, weights: np.ndarray | None) -> Subsampling:
+    def _plan_draws(
+        self, seed: int, n_rows: int, n_columns: int, weights: np.ndarray | None
+    ) -> Subsampling:
         rows = weighted_rows(weights)
-        n_rows = table.n_rows if rows is None else len(rows)
+        n_rows = n_rows if rows is None else len(rows)
         weights = relative_weights(weights if weights is None or rows is None else weights[rows])
         wanted = 256 if isinstance(self.max_samples, str) else self.max_samples
         return Subsampling(
@@ -141,10 +182,11 @@ class IsolationForest(OutlierMixin, MemberList, TreeEstimator):
             min(count_draws(wanted, n_rows), n_rows),
             self.bootstrap,
             None if weights is None else weights / weights.sum(),
-            table.n_columns,
-            count_features(self.max_features, table.n_columns),
+            n_columns,
+            count_features(self.max_features, n_columns),
         )
 
+    @by_partition
     def score_samples(self, X: Any) -> np.ndarray:
         """Return each row's score, from -1 for a clear anomaly to above -0.5 for a normal row."""
         return _normalities(self._raw_scores(X), self._ensemble.n_trees, self.max_samples_)
@@ -154,10 +196,12 @@ class IsolationForest(OutlierMixin, MemberList, TreeEstimator):
         values, base = super()._contributions(table, interactions)
         return values, base + average_path_length(self.max_samples_)
 
+    @by_partition
     def decision_function(self, X: Any) -> np.ndarray:
         """Return `score_samples` less `offset_`, which is negative for outliers."""
         return self.score_samples(X) - self.offset_
 
+    @by_partition
     def predict(self, X: Any) -> np.ndarray:
         """Return -1 for each outlier and 1 for each other row."""
         return np.where(self.decision_function(X) < 0, -1, 1)

@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from boostcore._team import Team, run_with_team
+from boostcore.data.containers import is_dask
 from boostcore.data.schema import Schema
 from boostcore.estimators.base import draw_seed
 from boostcore.estimators.cart import CartClassifier, CartEstimator, CartRegressor
@@ -78,6 +79,10 @@ class BaseDecisionTree(CartEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_parameters(self)
+        if is_dask(X):
+            from boostcore.estimators.trees_dask import fit_on_one_worker
+
+            return fit_on_one_worker(self, self, X, y, sample_weight)
         problem = self._read_problem(X, y, sample_weight)
         key = growth_key(draw_seed(self.random_state), 0)
 

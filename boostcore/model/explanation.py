@@ -97,7 +97,8 @@ class Explanation:
         n_axes = 1 + self.has_interactions
         widths = [(0, int(1 <= axis <= n_axes)) for axis in range(self.values.ndim)]
         values = np.pad(self.values, widths)
-        values[:, *[-1] * n_axes] = self.base_values
+        corner = values[:, -1, -1] if self.has_interactions else values[:, -1]
+        corner[:] = self.base_values
         return values
 
     def names_with_base(self) -> list[str]:

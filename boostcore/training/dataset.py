@@ -17,13 +17,6 @@ from boostcore.peers import Peers
 from boostcore.training.statistics import StatisticsPlan
 from boostcore.training.weights import relative_weights, weighted_rows
 
-MOST_ROWS = 2**31 - 1
-
-
-def check_row_count(n_rows: int) -> None:
-    if n_rows > MOST_ROWS:
-        raise ValueError(f"X has {n_rows:,} rows; the limit is {MOST_ROWS:,}.")
-
 
 @dataclass(frozen=True)
 class Examples:
@@ -39,7 +32,6 @@ class Examples:
         cls, table: Table, targets: np.ndarray, weights: np.ndarray | None, peers: Peers
     ) -> Self:
         """Leave out the rows of weight 0, so that they can affect nothing."""
-        check_row_count(table.n_rows)
         rows = weighted_rows(weights)
         if rows is not None and weights is not None:
             targets, weights = targets[rows], weights[rows]

@@ -11,7 +11,6 @@ from boostcore._cart import derive, draw_counts
 from boostcore._team import Team
 from boostcore.data.table import Table
 from boostcore.model.ensemble import Ensemble
-from boostcore.model.forest import Forest
 from boostcore.model.predictor import Predictor
 from boostcore.training.progress import Progress
 from boostcore.training.trees import GrownTree, TrainingSet, TreeTrainer
@@ -71,14 +70,14 @@ def for_each_tree(
     return [results[index] for index in range(len(trees))]
 
 
-def grow_forest(
+def grow_apart(
     data: TrainingSet,
     draw: Callable[[int], Draw],
     seed: int,
     trees: range,
     team: Team,
     progress: Progress,
-) -> Forest:
+) -> list[GrownTree]:
     """Grow the trees with these numbers. `draw` is called with each, from any thread."""
     trainers: dict[int, TreeTrainer] = {}
 
@@ -87,9 +86,7 @@ def grow_forest(
             trainers[worker] = TreeTrainer(data, team.member(worker))
         return compact(trainers[worker].grow(growth_key(seed, tree), *draw(tree)))
 
-    grown = for_each_tree(grow, trees, team, progress)
-    trainers.clear()
-    return data.join(grown)
+    return for_each_tree(grow, trees, team, progress)
 
 
 def compact(grown: GrownTree) -> GrownTree:

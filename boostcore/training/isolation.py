@@ -49,6 +49,7 @@ class Subsampling:
 
 def grow_isolation_trees(
     table: Table,
+    held: np.ndarray | None,
     n_levels: np.ndarray,
     sampling: Subsampling,
     trees: range,
@@ -57,8 +58,8 @@ def grow_isolation_trees(
 ) -> Ensemble:
     """Grow the trees with these numbers, each on its draw of rows and features.
 
-    A leaf holds its path length less that of an ordinary row, so that rows which no split can
-    tell apart score exactly 0.
+    `table` has the rows that are `held`, or else all. A leaf holds its path length less that of an
+    ordinary row, so that rows which no split can tell apart score exactly 0.
     """
     n_draws = sampling.n_draws
     limits = GrowthLimits(max_depth=math.ceil(math.log2(max(n_draws, 2))))
@@ -69,6 +70,7 @@ def grow_isolation_trees(
 
     def grow(tree: int, worker: int) -> Tree:
         drawn, features = sampling.draw(tree)
+        drawn = drawn if held is None else held.searchsorted(drawn)
         key, member = growth_key(sampling.seed, tree), team.member(worker)
         # Distinct targets keep every node impure, and random ones favour no split.
         targets = Targets.of_numbers(np.random.default_rng(key).random(len(drawn)))

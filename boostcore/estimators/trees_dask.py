@@ -1,0 +1,202 @@
+"""Fitting forests, AdaBoost and single trees on Dask collections. Each tree needs every row."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import cycle
+from threading import Lock
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from distributed import Future
+
+from boostcore._team import Team, run_with_team
+from boostcore.data.schema import Schema
+from boostcore.data.subsets import count_rows
+from boostcore.data.table import Table
+from boostcore.data.targets import read_weights
+from boostcore.distributed.cluster import Cluster, Worker
+from boostcore.distributed.links import WorkerPeers
+from boostcore.distributed.partitions import Partition
+from boostcore.distributed.reports import Reports, reporting
+from boostcore.distributed.tables import SurveyedTable
+from boostcore.estimators.base import draw_seed
+from boostcore.estimators.growing import prepare_for_forest
+from boostcore.model.ensemble import Ensemble
+from boostcore.model.predictor import Predictor
+from boostcore.training.forest import grow_apart
+from boostcore.training.journal import Journal
+from boostcore.training.progress import Progress
+from boostcore.training.trees import GrownTree, TrainingSet
+
+if TYPE_CHECKING:
+    from boostcore.estimators.forest_base import BaseForest
+
+# Enough to even out the workers, and to lose little with one of them.
+_BATCHES_PER_THREAD = 8
+# Beside the table, a worker holds a rank for each value and scratch space for each row.
+_BYTES_PER_RANK = 4
+_SCRATCH_BYTES_PER_ROW = 64
+_USABLE_MEMORY = 0.8
+
+
+def _workers_with_room(table: SurveyedTable) -> list[Worker]:
+    found, workers = table.found, table.cluster.workers()
+    ranks = (
+        found.n_bytes
+        if found.is_sparse
+        else table.n_rows * found.schema.n_columns * _BYTES_PER_RANK
+    )
+    # Joining the partitions takes a second copy for a moment.
+    needed = found.n_bytes + max(found.n_bytes, ranks + table.n_rows * _SCRATCH_BYTES_PER_ROW)
+    roomy = [worker for worker in workers if needed <= _USABLE_MEMORY * worker.memory_limit]
+    if not roomy:
+        most = max(worker.memory_limit for worker in workers)
+        raise MemoryError(
+            f"These trees need a copy of the whole table on a worker: about {needed / 1e9:.3g} GB, "
+            f"where the largest memory limit is {most / 1e9:.3g} GB. Use larger workers, a sample "
+            "of the rows, or gradient boosting, which divides the rows among the workers."
+        )
+    return roomy
+
+
+def _on(workers: list[Worker]) -> dict[str, Any]:
+    return {"workers": [worker.address for worker in workers]}
+
+
+def _adopt(estimator: Any, fitted: Any) -> None:
+    """Take the fitted state of a copy, but not the parameters that were changed for it."""
+    estimator.__dict__ = vars(fitted) | estimator.get_params(deep=False)
+
+
+def fit_on_one_worker(estimator: Any, tree: Any, X: Any, y: Any, sample_weight: Any) -> Any:
+    """Run the ordinary `fit`, whose trees are like `tree`, where the whole table has room."""
+    stand_in = copy.copy(estimator)
+    stand_in.random_state = draw_seed(estimator.random_state)
+    steps, verbose = getattr(estimator, "n_estimators", 1), getattr(estimator, "verbose", -1)
+    with Cluster() as cluster, Progress(type(estimator).__name__, steps, verbose) as progress:
+        given = {"X": X, "y": y, "sample_weight": sample_weight}
+        table = SurveyedTable.of(cluster, given, None, tree.categorical_features)
+        reports = Reports(cluster, progress)
+
+        def attempt() -> Any:
+            worker = max(_workers_with_room(table), key=lambda one: one.n_threads)
+            stand_in.n_jobs = worker.count_threads(estimator.n_jobs)
+            rows = table.join_on(worker)
+            with reports.channel() as channel:
+                fit = cluster.submit(_fit_whole, stand_in, rows, channel, **_on([worker]))
+                (fitted,) = cluster.results([fit], [worker.address], reports.read)
+                reports.read()
+            return fitted
+
+        _adopt(estimator, cluster.persevere(attempt))
+    return estimator
+
+
+def _fit_whole(estimator: Any, rows: Partition, channel: str) -> Any:
+    with reporting(channel, WorkerPeers(), Journal([])):
+        return estimator.fit(rows["X"], rows.get("y"), rows.get("sample_weight"))
+
+
+class _Nursery:
+    """A forest's plan, of which each worker gets a copy. It ranks the table there once."""
+
+    def __init__(self, forest: "BaseForest", trees: range, seed: int, rows: Partition) -> None:
+        self.forest = forest
+        self.plan = forest._plan(rows["X"], rows.get("y"), rows.get("sample_weight"), trees, seed)
+        self.__setstate__({})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"forest": self.forest, "plan": self.plan}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._lock, self._data = Lock(), list[TrainingSet]()
+
+    def _ranked(self, n_threads: int) -> TrainingSet:
+        with self._lock:
+            if not self._data:
+                prepare = partial(prepare_for_forest, self.plan.problem)
+                self._data.append(run_with_team(n_threads, prepare, WorkerPeers()))
+        return self._data[0]
+
+    def grow(self, trees: range, n_threads: int) -> list[GrownTree]:
+        draw, team = partial(self.forest._draw, self.plan), Team(1, WorkerPeers())
+        seed, silent = self.plan.bootstrap.seed, Progress("", None, -1)
+        return grow_apart(self._ranked(n_threads), draw, seed, trees, team, silent)
+
+    def finish(self, batches: list[list[GrownTree]], n_threads: int) -> "BaseForest":
+        forest = copy.copy(self.forest)
+        forest.n_jobs, grown = n_threads, [tree for batch in batches for tree in batch]
+        forest._keep_grown(self.plan, self._ranked(n_threads).join(grown) if grown else None)
+        return forest
+
+
+def fit_forest(forest: "BaseForest", given: Partition, trees: range, seed: int) -> None:
+    """Grow batches of trees on all workers. Finished batches come to the client, and are safe."""
+    done: dict[range, list[GrownTree]] = {}
+    title, schema = type(forest).__name__, forest._schema if trees.start else None
+    with Cluster() as cluster, Progress(title, len(trees), forest.verbose, "tree") as progress:
+        table = SurveyedTable.of(cluster, given, schema, forest.categorical_features)
+        n_threads = sum(worker.n_threads for worker in _workers_with_room(table))
+        size = len(trees) // (_BATCHES_PER_THREAD * n_threads) + 1
+        batches = [trees[first : first + size] for first in range(0, len(trees), size)]
+
+        def collect(growing: dict[range, Future]) -> None:
+            for batch, future in growing.items():
+                if batch not in done and future.status == "finished":
+                    (done[batch],) = cluster.results([future], _on(workers)["workers"])
+                    progress.advance(len(batch))
+
+        def attempt() -> "BaseForest":
+            workers[:] = _workers_with_room(table)
+            first, addresses = workers[0], _on(workers)["workers"]
+            rows = table.join_on(first)
+            nursery = cluster.submit(_Nursery, forest, trees, seed, rows, **_on([first]))
+            slots = [worker for worker in workers for _ in range(worker.n_threads)]
+            growing = {
+                batch: cluster.submit(_Nursery.grow, nursery, batch, own.n_threads, **_on([own]))
+                for batch, own in zip((one for one in batches if one not in done), cycle(slots))
+            }
+            cluster.wait([nursery, *growing.values()], addresses, partial(collect, growing))
+            collect(growing)
+            grown = [growing.get(batch) or done[batch] for batch in batches]
+            last = cluster.submit(_Nursery.finish, nursery, grown, first.n_threads, **_on([first]))
+            return cluster.results([last], addresses)[0]
+
+        workers: list[Worker] = []
+        _adopt(forest, cluster.persevere(attempt, done.__len__))
+
+
+class RowsOnCluster:
+    """An isolation forest's table, of which it fetches only the weights, samples and scores."""
+
+    def __init__(self, table: SurveyedTable, is_weighted: bool) -> None:
+        self._table, self.schema, self.n_rows = table, table.found.schema, table.n_rows
+        self.weights = read_weights(table.column(_weights) if is_weighted else None, self.n_rows)
+
+    def holding(self, draws: Iterator[np.ndarray]) -> tuple[Table, np.ndarray]:
+        rows = np.unique(np.concatenate(list(draws)))
+        return self._table.fetch(rows), rows
+
+    def scores(self, ensemble: Ensemble) -> np.ndarray:
+        return self._table.column(partial(_scores, Predictor(ensemble)))
+
+
+def _weights(partition: Partition, schema: Schema) -> Any:
+    return read_weights(partition["sample_weight"], count_rows(partition["X"]), may_be_zero=True)
+
+
+def _scores(predictor: Predictor, partition: Partition, schema: Schema) -> np.ndarray:
+    return predictor.scores(schema.read(partition["X"]), 1)
+
+
+@contextmanager
+def rows_on_cluster(
+    X: Any, sample_weight: Any, schema: Schema | None, categorical_features: Any
+) -> Iterator[RowsOnCluster]:
+    with Cluster() as cluster:
+        given = {"X": X, "sample_weight": sample_weight}
+        table = SurveyedTable.of(cluster, given, schema, categorical_features)
+        yield RowsOnCluster(table, sample_weight is not None)

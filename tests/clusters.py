@@ -1,0 +1,35 @@
+"""Local Dask clusters of real worker processes."""
+
+import logging
+import time
+from contextlib import contextmanager
+
+import pytest
+from distributed import Client
+
+from boostcore.estimators import boosting_dask
+
+
+@contextmanager
+def cluster(n_workers, threads_per_worker=1, **options):
+    """Yield a client whose every worker gets rows, however small the table."""
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        Client(
+            n_workers=n_workers,
+            threads_per_worker=threads_per_worker,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            silence_logs=logging.CRITICAL,
+            **options,
+        ) as client,
+    ):
+        patch.setattr(boosting_dask, "LEAST_CELLS_PER_WORKER", 1)
+        yield client
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
