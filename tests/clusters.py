@@ -5,7 +5,7 @@ import time
 from contextlib import contextmanager
 
 import pytest
-from distributed import Client
+from distributed import Client, LocalCluster
 
 from boostcore.estimators import boosting_dask
 
@@ -15,14 +15,15 @@ def cluster(n_workers, threads_per_worker=1, **options):
     """Yield a client whose every worker gets rows, however small the table."""
     with (
         pytest.MonkeyPatch.context() as patch,
-        Client(
+        LocalCluster(
             n_workers=n_workers,
             threads_per_worker=threads_per_worker,
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
             silence_logs=logging.CRITICAL,
             **options,
-        ) as client,
+        ) as local,
+        Client(local) as client,
     ):
         patch.setattr(boosting_dask, "LEAST_CELLS_PER_WORKER", 1)
         yield client

@@ -5,13 +5,14 @@ import signal
 import threading
 from contextlib import contextmanager
 
+import dask
 import dask.array as da
 import numpy as np
 import psutil
 import pytest
 from clusters import cluster, wait_until
 from distributed.security import Security
-from interrupting import seconds_to_interrupt
+from interrupting import stops_within_a_second
 from shared_fits import assert_same_model, regressor
 
 import boostcore
@@ -93,7 +94,7 @@ def n_running(dask_worker):
 )
 def test_ctrl_c_stops_the_workers(client, model):
     client.wait_for_workers(2)
-    assert seconds_to_interrupt(lambda: model.fit(TABLE, Y > 0), delay=2) < 10
+    assert stops_within_a_second(lambda: model.fit(TABLE, Y > 0), delay=2)
     wait_until(lambda: not any(client.run(n_running).values()), 10)
     wait_until(lambda: not any(client.has_what().values()), 10)
 
@@ -105,9 +106,16 @@ def test_a_fit_that_kills_its_workers_or_has_none_ends_with_an_error(monkeypatch
             regressor(loss=lambda y, scores: os._exit(1)).fit(TABLE, Y)
         client.cluster.scale(0)
         wait_until(lambda: not client.nthreads())
-        monkeypatch.setattr(cluster_module, "SECONDS_WITHOUT_WORKERS", 0.5)
+        monkeypatch.setattr(cluster_module, "PATIENCE_SECONDS", 0.5)
         with pytest.raises(RuntimeError, match="no worker"):
             regressor().fit(TABLE, Y)
+
+
+def test_workers_that_stay_paused_end_the_fit_with_an_error(monkeypatch):
+    monkeypatch.setattr(cluster_module, "PATIENCE_SECONDS", 0.5)
+    always = {"distributed.worker.memory.pause": 1e-6}
+    with dask.config.set(always), cluster(1), pytest.raises(MemoryError, match="paused every"):
+        regressor().fit(TABLE, Y)
 
 
 def listening_ports():
@@ -116,7 +124,7 @@ def listening_ports():
 
 
 def test_a_cluster_that_requires_tls_works_and_no_port_is_opened():
-    with cluster(2, security=Security.temporary()) as client:
+    with cluster(2, security=Security.temporary(), protocol="tls") as client:
         before = client.run(listening_ports)
         allowed = set().union(*before.values())
 

@@ -1,5 +1,6 @@
 """The client's side of a fit: running tasks, and never waiting for them in vain."""
 
+import asyncio
 import time
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple, Self, TypeVar
@@ -12,10 +13,10 @@ from boostcore.distributed.links import CalledOffError, PeerLostError, accept_li
 
 _Result = TypeVar("_Result")
 
-# A nanny or an adaptive cluster usually brings a worker within this time.
-SECONDS_WITHOUT_WORKERS = 30.0
+# Long enough for a nanny or an adaptive cluster to bring a worker, or for a paused one to recover.
+PATIENCE_SECONDS = 60.0
 _MOST_FRUITLESS_ATTEMPTS = 3
-_LOOK_SECONDS = 0.25
+_LOOK_SECONDS = 0.5
 
 
 class WorkerLostError(RuntimeError):
@@ -40,6 +41,13 @@ def _introduce() -> Worker:
     return Worker(worker.address, worker.state.nthreads, limit)
 
 
+def _is_stuck(worker: dict[str, Any]) -> bool:
+    counts = worker["metrics"].get("task_counts", {})
+    return worker["status"] == "paused" and not (
+        counts.get("executing") or counts.get("long-running")
+    )
+
+
 class Cluster:
     """The current client. Leaving the context, as Ctrl-C does, cancels the tasks begun in it."""
 
@@ -52,7 +60,7 @@ class Cluster:
                 "one on this machine; X.compute() gives a table that needs none."
             ) from None
         self._futures: WeakSet[Future] = WeakSet()
-        self._last_seen = time.monotonic()
+        self._last_seen, self._stuck_since = time.monotonic(), dict[str, float]()
 
     def __enter__(self) -> Self:
         return self
@@ -85,7 +93,14 @@ class Cluster:
         look: Callable[[], None] = lambda: None,
     ) -> list[Any]:
         self.wait(futures, needed, look)
-        return self.client.gather(futures)
+        # A plain gather would wait for ever for a result that is lost with its worker.
+        gathering = self.client.gather(list(futures), asynchronous=True)
+        fetched = asyncio.run_coroutine_threadsafe(gathering, self.client.loop.asyncio_loop)
+        try:
+            self._wait_until(fetched.done, needed, look)
+            return fetched.result()
+        finally:
+            fetched.cancel()
 
     def wait(
         self,
@@ -94,16 +109,28 @@ class Cluster:
         look: Callable[[], None] = lambda: None,
     ) -> None:
         """Wait for tasks that depend on the `needed` workers, calling `look` now and then."""
-        begun = looked = time.monotonic()
-        while not all(future.status == "finished" for future in futures):
-            if any(future.status in ("error", "cancelled") for future in futures):
+
+        def are_finished() -> bool:
+            states = {future.status for future in futures}
+            if states & {"error", "cancelled"}:
                 look()
                 self._raise_cause(futures)
+            return states <= {"finished"}
+
+        self._wait_until(are_finished, needed, look)
+
+    def _wait_until(
+        self, is_done: Callable[[], bool], needed: Collection[str], look: Callable[[], None]
+    ) -> None:
+        begun = looked = time.monotonic()
+        while not is_done():
             time.sleep(min((time.monotonic() - begun) / 20 + 0.002, 0.05))
             if time.monotonic() > looked + _LOOK_SECONDS:
                 look()
                 if gone := set(needed) - self._addresses():
-                    raise WorkerLostError(f"The worker at {min(gone)} has left the cluster.")
+                    raise WorkerLostError(
+                        f"The worker at {min(gone)} has left, or is out of memory."
+                    )
                 looked = time.monotonic()
 
     def _raise_cause(self, futures: Sequence[Future]) -> None:
@@ -121,13 +148,20 @@ class Cluster:
             time.sleep(0.02)
 
     def _addresses(self) -> set[str]:
-        addresses = set(self.client.nthreads())
-        if addresses:
-            self._last_seen = time.monotonic()
-        elif time.monotonic() > self._last_seen + SECONDS_WITHOUT_WORKERS:
-            raise RuntimeError(
-                f"The Dask cluster has had no worker for {SECONDS_WITHOUT_WORKERS:g} seconds."
-            )
+        """The workers, but for those that have long been too full to start any task."""
+        now, workers = time.monotonic(), self.client.scheduler_info(n_workers=-1)["workers"]
+        self._stuck_since = {
+            address: self._stuck_since.get(address, now)
+            for address, worker in workers.items()
+            if _is_stuck(worker)
+        }
+        stuck = {one for one, since in self._stuck_since.items() if now > since + PATIENCE_SECONDS}
+        if addresses := workers.keys() - stuck:
+            self._last_seen = now
+        elif stuck:
+            raise MemoryError("Dask has paused every worker, since their memory is nearly full.")
+        elif now > self._last_seen + PATIENCE_SECONDS:
+            raise RuntimeError(f"The cluster has had no worker for {PATIENCE_SECONDS:g} seconds.")
         return addresses
 
     def workers(self) -> list[Worker]:
