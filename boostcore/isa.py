@@ -3,13 +3,19 @@
 import os
 from pathlib import Path
 
-from boostcore._cpu import supported_isas
-
 BUILDS = Path(__file__).with_name("_builds")
 
 
 def runnable() -> list[str]:
     """Return the instruction sets that were built and that this processor has, best first."""
+    if not BUILDS.is_dir():
+        raise ImportError(
+            f"boostcore was imported from {BUILDS.parent}, a source folder that has not been "
+            "compiled. Run `make build` beside it, or start Python from another folder to use "
+            "the installed package."
+        )
+    from boostcore._cpu import supported_isas
+
     return [name for name in supported_isas() if (BUILDS / name).is_dir()]
 
 

@@ -2,8 +2,10 @@
 
 import ast
 import re
+import shutil
 from pathlib import Path
 
+import pytest
 from processes import run_python
 
 PACKAGE = Path(__file__).parents[1] / "boostcore"
@@ -69,3 +71,11 @@ def test_importing_boostcore_loads_no_other_trees_and_nothing_optional():
     loaded = run_python("-c", "import sys, boostcore; print(*sys.modules)").split()
     assert "boostcore.estimators" in loaded
     assert {*FORBIDDEN, "dask", "matplotlib", "polars"}.isdisjoint(loaded)
+
+
+def test_an_uncompiled_clone_says_what_to_do(tmp_path):
+    shutil.copytree(
+        PACKAGE, tmp_path / "boostcore", ignore=shutil.ignore_patterns("_builds", "*.so")
+    )
+    with pytest.raises(AssertionError, match=r"ImportError: .* `make build`"):
+        run_python("-c", "import boostcore", cwd=tmp_path, PYTHONPATH=str(tmp_path))
