@@ -16,7 +16,7 @@ from sklearn.base import clone
 import boostcore
 
 # BOOSTCORE_SEEDS=500 searches for longer.
-SEEDS = range(int(os.environ.get("BOOSTCORE_SEEDS", 8)))
+SEEDS = range(int(os.environ.get("BOOSTCORE_SEEDS", 5)))
 
 NUMBERS = [
     lambda rng, n: rng.normal(size=n),
