@@ -10,7 +10,22 @@ PYTHONS = $(PYTHON) python3.14 python3.13 python3.12 $(wildcard ~/.pyenv/version
 BENCH_PYTHON ?= $(firstword $(foreach python,$(PYTHONS),$(shell \
 	$(python) -c 'import sys; assert sys.version_info >= (3, 12)' 2>/dev/null && echo $(python))))
 
-.PHONY: build demo test lint bench sanitize clean
+NEWEST_PYTHON ?= $(lastword $(subst :, ,$(sort $(foreach python,python3.15 $(PYTHONS),$(shell \
+	$(python) -c 'import sys; print("%02d:%s" % (sys.version_info[1], sys.executable))' 2>/dev/null)))))
+
+# `test` and `docs` use the package that CORE's target makes, as in `make test CORE=wheel`.
+CORE ?= build
+LIB_build := .
+LIB_wheel := build/wheel/lib
+LIB_instrumented := build/sanitize/lib
+WITH_CORE = PYTHONSAFEPATH=1 PYTHONPATH="$(CURDIR)/$(LIB_$(CORE))"
+
+ifeq ($(shell uname),Darwin)
+export CPPFLAGS += -I$(shell brew --prefix libomp)/include
+export LDFLAGS += -L$(shell brew --prefix libomp)/lib
+endif
+
+.PHONY: build demo test lint docs wheel check-wheel bench instrumented sanitize clean
 .NOTPARALLEL:
 
 build: build/settings $(VENV)/group-build
@@ -19,8 +34,24 @@ build: build/settings $(VENV)/group-build
 demo: build $(VENV)/group-demo
 	$(BIN)/python examples/flights.py
 
-test: build $(VENV)/group-test
-	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
+test: $(CORE) $(VENV)/group-test
+	$(WITH_CORE) $(PRELOAD) $(BIN)/pytest --numprocesses auto --dist worksteal \
+		--override-ini "pythonpath=$(LIB_$(CORE)) ." $(ARGS)
+
+docs: $(CORE) $(VENV)/group-docs
+	$(WITH_CORE) $(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/site
+	@echo "The site begins at build/site/index.html"
+
+# The source distribution, and from it a wheel that holds its own OpenMP runtime. Linux only.
+wheel: $(VENV)/group-wheel
+	rm -rf dist build/wheel
+	$(BIN)/python -m build --quiet --outdir build/wheel
+	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --wheel-dir dist build/wheel/*.whl
+	mv build/wheel/*.tar.gz dist
+	$(BIN)/python -m zipfile --extract dist/*.whl $(LIB_wheel)
+
+check-wheel: wheel
+	.ci/check-wheel $(PYTHON) $(NEWEST_PYTHON) dist/*.whl
 
 # cython-lint looks for pycodestyle on the path.
 lint: $(VENV)/group-lint
@@ -34,20 +65,18 @@ bench: build
 	$(MAKE) VENV=.venv-bench PYTHON=$(BENCH_PYTHON) .venv-bench/group-bench
 	.venv-bench/bin/python -m bench $(ARGS)
 
-# The instrumented package lies apart from the normal build, and comes first on the path.
+instrumented: build/settings $(VENV)/group-build
+	BOOSTCORE_SANITIZE=1 $(BIN)/python setup.py --quiet build --build-lib $(LIB_instrumented)
+
 # Python itself is not instrumented, so the runtime is preloaded, with the C++ library whose
 # exceptions it intercepts. Reports go to the real standard error, which pytest must leave open.
-SANITIZED := build/sanitize/lib
-sanitize: build/settings $(VENV)/group-build $(VENV)/group-test
-	BOOSTCORE_SANITIZE=1 $(BIN)/python setup.py --quiet build --build-lib $(SANITIZED)
-	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6" \
+sanitize:
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
-	PYTHONSAFEPATH=1 PYTHONPATH="$(CURDIR)/$(SANITIZED)" \
-	$(BIN)/pytest --numprocesses auto --dist worksteal --capture sys \
-		--override-ini "pythonpath=$(SANITIZED) ." $(ARGS)
+	PYTEST_ADDOPTS="--capture sys" $(MAKE) test CORE=instrumented \
+		PRELOAD="LD_PRELOAD='$$($(CC) -print-file-name=libasan.so) libstdc++.so.6'"
 
 clean:
-	rm -rf build boostcore/_builds boostcore/*.so
+	rm -rf build dist boostcore/_builds boostcore/*.so
 
 # setuptools notices changed sources, but not changed flags.
 build/settings: setup.py

@@ -7,6 +7,7 @@ checks and the address and undefined-behaviour sanitisers.
 import copy
 import os
 import platform
+import sys
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -30,10 +31,17 @@ FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-ma
 FLAGS += ["-fno-strict-aliasing"]
 # Cython's own error handling sets off the first warning, and inlined vector arguments the second.
 FLAGS += ["-Wno-maybe-uninitialized", "-Wno-psabi"]
-SHARED_FLAGS = ["-fopenmp"]
+# Clang does not know the first of those, and finds Cython's unused helpers.
+FLAGS += ["-Wno-unknown-warning-option", "-Wno-unused-function"]
+
+# Apple's clang compiles OpenMP but has no runtime: CPPFLAGS and LDFLAGS say where libomp is.
+IS_APPLE = sys.platform == "darwin"
+FLAGS += ["-Xpreprocessor", "-fopenmp"] if IS_APPLE else ["-fopenmp"]
+LINK_FLAGS = ["-lomp"] if IS_APPLE else ["-fopenmp"]
 if SANITIZE:
-    FLAGS += ["-O1", "-g1", "-fno-wrapv"]
-    SHARED_FLAGS += ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover"]
+    SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover"]
+    FLAGS += ["-O1", "-g1", "-fno-wrapv", *SANITIZERS]
+    LINK_FLAGS += SANITIZERS
 
 MACROS = [
     ("Py_LIMITED_API", "0x030B0000"),
@@ -41,31 +49,20 @@ MACROS = [
     ("CYTHON_INLINE", "inline __attribute__((always_inline))"),
 ]
 
-UTILITIES = "boostcore._cyutility"
-BUILT_ONCE = (UTILITIES, "boostcore._cpu")
+SOURCES = sorted(Path("boostcore").glob("*.pyx"))
+UTILITIES = "_cyutility"
+BUILT_ONCE = (UTILITIES, "_cpu")
+C_FOLDER = f"{BUILD_FOLDER}/cython"
 
 
-def extension(name: str, sources: list[str], isa: str = "baseline") -> Extension:
-    return Extension(
-        name,
-        sources,
-        include_dirs=["boostcore"],
-        depends=["boostcore/_simd.h"],
-        define_macros=MACROS,
-        extra_compile_args=FLAGS + SHARED_FLAGS + ISA_FLAGS[isa],
-        extra_link_args=SHARED_FLAGS,
-        py_limited_api=True,
-    )
-
-
-def extensions() -> list[Extension]:
-    sources = sorted(Path("boostcore").glob("*.pyx"))
-    modules = cythonize(
-        [extension(f"boostcore.{path.stem}", [str(path)]) for path in sources]
-        + [extension(UTILITIES, [])],
-        build_dir=f"{BUILD_FOLDER}/cython",
+def translate() -> None:
+    """Write the C file of each module that has changed."""
+    cythonize(
+        [Extension(f"boostcore.{path.stem}", [str(path)]) for path in SOURCES]
+        + [Extension(f"boostcore.{UTILITIES}", [])],
+        build_dir=C_FOLDER,
         nthreads=os.cpu_count(),
-        shared_utility_qualified_name=UTILITIES,
+        shared_utility_qualified_name=f"boostcore.{UTILITIES}",
         compiler_directives={
             "language_level": 3,
             "boundscheck": SANITIZE,
@@ -76,16 +73,37 @@ def extensions() -> list[Extension]:
             "show_performance_hints": not SANITIZE,
         },
     )
-    return [module for module in modules if module.name in BUILT_ONCE] + [
-        extension(module.name.replace(".", f"._builds.{isa}."), module.sources, isa)
-        for module in modules
-        if module.name not in BUILT_ONCE
+
+
+def extension(package: str, module: str, isa: str) -> Extension:
+    return Extension(
+        f"{package}.{module}",
+        [f"{C_FOLDER}/boostcore/{module}.c"],
+        include_dirs=["boostcore"],
+        depends=["boostcore/_simd.h"],
+        define_macros=MACROS,
+        extra_compile_args=FLAGS + ISA_FLAGS[isa],
+        extra_link_args=LINK_FLAGS,
+        py_limited_api=True,
+    )
+
+
+def extensions() -> list[Extension]:
+    return [extension("boostcore", module, "baseline") for module in BUILT_ONCE] + [
+        extension(f"boostcore._builds.{isa}", path.stem, isa)
+        for path in SOURCES
+        if path.stem not in BUILT_ONCE
         for isa in ISAS
     ]
 
 
 class BuildEachIsa(build_ext):
     """Give each extension its own object folder, since several share one C file."""
+
+    def run(self) -> None:
+        # Only now, so that the metadata and the source distribution take no time.
+        translate()
+        super().run()
 
     def build_extension(self, ext: Extension) -> None:
         builder = copy.copy(self)
