@@ -1,4 +1,4 @@
-"""`write FILE` stores random problems with their answers; `check FILE` solves them with another build.
+"""`write FILE` stores problems with their answers, and `check FILE` has another build solve them.
 
 The problems are stored, not drawn again, since NumPy's own results vary with the processor.
 """

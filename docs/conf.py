@@ -14,7 +14,7 @@ toc_object_entries_show_parents = "hide"
 
 default_role = "literal"
 autodoc_typehints = "none"
-napoleon_use_ivar = True
+napoleon_custom_sections = [("Attributes", "params_style")]
 napoleon_use_rtype = False
 autodoc_default_options = {"members": True, "inherited-members": True}
 # Docstrings that are inherited from scikit-learn refer to its own manual.
