@@ -11,6 +11,8 @@ from estimators import answers, each
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+from boostcore import DecisionTreeRegressor
+
 NAMES = list("abcde")
 TOWNS = ["York", "Bath", "Ely", "Hull"]
 TOWN_TARGETS = [0, 30, 10, 20]
@@ -294,3 +296,14 @@ def test_cells_more_than_four_gigabytes_apart_are_reached(entry, tmp_path):
     X, y = wide[:, :: 2**25], np.arange(80) // 20
     X[:, 1] = y
     assert_allclose(entry.exact_model().fit(X, y).predict(X), y, atol=1e-3)
+
+
+def test_a_newcomers_slips_are_answered_with_their_remedies():
+    frame = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=9), "size": range(9)})
+    model = DecisionTreeRegressor().fit(frame, range(9))
+    with pytest.raises(ValueError, match=r"'day'.*parse_dates"):
+        model.predict(frame.astype({"day": str}))
+    for row in (frame.iloc[0], dict(frame.iloc[0])):
+        with pytest.raises(ValueError, match="predict_one"):
+            model.predict(row)
+        assert model.predict_one(row) == 0

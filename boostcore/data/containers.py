@@ -1,6 +1,6 @@
 """Any container of a table, opened into its shape, its column labels and a way to read them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -19,6 +19,7 @@ from boostcore.data.sizes import check_size
 _SHORT_FRAME = 256
 # pandas keeps its row labels under this name in Arrow and Parquet. They are no feature.
 _SAVED_INDEX = "__index_level_0__"
+_ONE_ROW = " A tree model's predict_one takes a single row as it is."
 
 
 @dataclass(slots=True, eq=False)
@@ -133,11 +134,13 @@ def _open_matrix(X: Any) -> Source:
     if matrix.ndim == 0:
         raise ValueError(
             f"X must be a table, such as a 2-D array or a data frame, not {type(X).__name__}."
+            + (_ONE_ROW if isinstance(X, Mapping) else "")
         )
     if matrix.ndim != 2:
         raise ValueError(
             f"Expected a 2D array for X, got a {matrix.ndim}D array of shape {matrix.shape}. "
             "Reshape your data: reshape(-1, 1) makes one column and reshape(1, -1) one row."
+            + (_ONE_ROW if matrix.ndim == 1 else "")
         )
     source = Source(matrix.shape, None, lambda j: matrix[:, j])
     if matrix.dtype.kind in "biufc" and not np.ma.isMaskedArray(matrix):

@@ -154,7 +154,10 @@ class Schema:
             return column.numbers()
         if kind == "empty" or column.is_all_missing():
             return missing_numbers(len(column))
-        raise ValueError(f"it holds {column.content} values, but held {kind} values at fit.")
+        fault = f"it holds {column.content} values, but held {kind} values at fit."
+        if (column.content, kind) == ("text", "datetime"):
+            fault += " Convert it first, as with pandas.to_datetime or read_csv's parse_dates."
+        raise ValueError(fault)
 
 
 @dataclass(frozen=True)
