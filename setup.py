@@ -10,6 +10,7 @@ import platform
 import sys
 from pathlib import Path
 
+import numpy as np
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
@@ -79,7 +80,7 @@ def extension(package: str, module: str, isa: str) -> Extension:
     return Extension(
         f"{package}.{module}",
         [f"{C_FOLDER}/boostcore/{module}.c"],
-        include_dirs=["boostcore"],
+        include_dirs=["boostcore", np.get_include()],
         depends=["boostcore/_simd.h"],
         define_macros=MACROS,
         extra_compile_args=FLAGS + ISA_FLAGS[isa],

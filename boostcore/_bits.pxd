@@ -2,20 +2,40 @@
 
 from libc.stdint cimport uint8_t, uint64_t
 
-from boostcore._simd cimport VECTOR_BYTES, Bits
+from boostcore._simd cimport VECTOR_BITS, VECTOR_BYTES, Bits
+
+
+cdef extern from *:
+    enum: PARTS "(64 / VECTOR_BYTES)"
+
+cdef enum:
+    SET_ROWS = 512
+
+
+# One cache line. Each part has `VECTOR_BITS` consecutive rows.
+cdef struct RowSet:
+    Bits parts[PARTS]
+
+
+cdef inline void fill(RowSet* rows, Bits bits) noexcept nogil:
+    cdef int part
+    for part in range(PARTS):
+        rows.parts[part] = bits
+
+
+cdef inline void unite(RowSet* both, const RowSet* one, const RowSet* other) noexcept nogil:
+    cdef int part
+    for part in range(PARTS):
+        both.parts[part] = one.parts[part] | other.parts[part]
 
 
 cdef inline size_t bit_of_row(size_t row) noexcept nogil:
-    """The order in which `transpose_eight` turns eight sets into one byte for each row in turn."""
-    return row % VECTOR_BYTES * 8 + row // VECTOR_BYTES
+    """The order in which `transpose_eight` turns eight parts into one byte for each row in turn."""
+    return row // VECTOR_BITS * VECTOR_BITS + row % VECTOR_BYTES * 8 + row // VECTOR_BYTES % 8
 
 
-cdef inline void add_row_at(Bits* rows, size_t byte, int bit) noexcept nogil:
-    (<uint8_t*>rows)[byte] |= 1 << bit
-
-
-cdef inline void add_row(Bits* rows, size_t row) noexcept nogil:
-    add_row_at(rows, row % VECTOR_BYTES, row // VECTOR_BYTES)
+cdef inline void add_row(RowSet* rows, size_t row) noexcept nogil:
+    (<uint8_t*>rows)[bit_of_row(row) // 8] |= 1 << bit_of_row(row) % 8
 
 
 cdef inline void exchange_bits(
@@ -32,9 +52,11 @@ cdef inline void exchange_bits(
         target[(i + apart) * target_step] = second ^ difference
 
 
-cdef inline void transpose_eight(const Bits* source, Bits* target, int unit) noexcept nogil:
-    """Transpose 8 × 8 squares of runs of `unit` bits, over eight vectors `unit` apart."""
+cdef inline void transpose_eight(
+    const Bits* source, Bits* target, int target_step, int unit
+) noexcept nogil:
+    """Transpose 8 × 8 squares of runs of `unit` bits, from eight vectors `unit` apart."""
     cdef Bits vectors[8]
     exchange_bits(source, unit, vectors, 1, 4, 4 * unit)
     exchange_bits(vectors, 1, vectors, 1, 2, 2 * unit)
-    exchange_bits(vectors, 1, target, unit, 1, unit)
+    exchange_bits(vectors, 1, target, target_step, 1, unit)

@@ -1,14 +1,21 @@
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
+from boostcore._bits cimport RowSet
 from boostcore._memory cimport Arena
 from boostcore._rows cimport Rows
-from boostcore._simd cimport Bits
 
 
-# Slot `first_slot + k` holds the rows above k thresholds, and the one after the last the missing.
+# The slot of a split that sends missing values left, and the slot of its threshold.
+cdef struct Narrowing:
+    uint32_t target, source
+
+
+# Slot `first_slot + k` holds the rows above k thresholds. Missing values are above them all, and
+# alone in one more slot.
 cdef struct Numeric:
-    Py_ssize_t feature, first_slot, n_thresholds
+    Py_ssize_t feature, first_slot, n_thresholds, n_narrowings
     const double* thresholds
+    const Narrowing* narrowings
     # A grid over the values. Each cell tells the rank at its start, and `reach` halved down to 1
     # gives the steps of a search that covers the fullest cell.
     const uint32_t* ranks
@@ -16,11 +23,11 @@ cdef struct Numeric:
     double centre, inverse_spread
 
 
-# Slot `first_slot + k` holds the rows whose level is in the k-th listing.
+# Slot `first_slot + k` holds the rows that the feature's k-th distinct split sends right.
 cdef struct Categorical:
     Py_ssize_t feature, first_slot, n_levels, n_words, n_entries
     const uint32_t* entry_of_level  # Entry 0 is for the levels that no listing has.
-    const uint64_t* listed  # Word by entry: a bit for each of 64 listings.
+    const uint64_t* listed  # Word by entry: a bit for each of 64 splits.
 
 
 cdef class Conditions:
@@ -30,13 +37,14 @@ cdef class Conditions:
     cdef int32_t* place_of_feature  # 1 + its place in `numeric`, -1 - that in `categorical`, or 0.
     cdef Arena arena
 
-    cdef Py_ssize_t scratch_vectors(self) noexcept nogil
+    cdef int _lay_grid(self, Numeric* feature, const double[::1] thresholds) except -1
+    cdef Py_ssize_t scratch_sets(self) noexcept nogil
     cdef void evaluate(
-        self, Rows rows, Py_ssize_t start, Py_ssize_t count, Bits* slots
+        self, Rows rows, Py_ssize_t start, Py_ssize_t count, RowSet* slots
     ) noexcept nogil
     cdef void _mark_dense(
-        self, Rows rows, Py_ssize_t start, Py_ssize_t count, Bits* slots, uint32_t* entries
+        self, Rows rows, Py_ssize_t start, Py_ssize_t count, RowSet* slots, uint32_t* entries
     ) noexcept nogil
     cdef void _mark_sparse(
-        self, Rows rows, Py_ssize_t start, Py_ssize_t count, Bits* slots, uint32_t* entries
+        self, Rows rows, Py_ssize_t start, Py_ssize_t count, RowSet* slots, uint32_t* entries
     ) noexcept nogil

@@ -1,25 +1,26 @@
-"""For a block of rows, the set that meets each distinct condition of an ensemble: one bit a row.
+"""For a block of rows, the set that each distinct split of an ensemble sends right: a bit a row.
 
-A number costs one look-up, however many thresholds its feature has: it joins the set of its rank,
-and the sets are then accumulated. A level costs one look-up for 64 listings.
+A number costs one look-up, however many thresholds its feature has: the sets follow from the
+binary digits of the ranks. A level costs one look-up for 64 listings.
 """
 
 cimport cython
 from libc.math cimport INFINITY, copysignf, fabsf, isfinite
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset
 
-from boostcore._bits cimport add_row, add_row_at, bit_of_row, transpose_eight
+from boostcore._bits cimport PARTS, SET_ROWS, add_row, bit_of_row, fill, transpose_eight, unite
 from boostcore._rows cimport Stored
-from boostcore._simd cimport LANES, NO_BITS, VECTOR_BITS, VECTOR_BYTES
+from boostcore._simd cimport LANES, NO_BITS, VECTOR_BITS, Bits
 
 import numpy as np
 
 cdef enum:
-    NO_ROWS, ALL_ROWS, FIRST_FREE_SLOT
-
-NO_ROWS_SLOT = NO_ROWS
-ALL_ROWS_SLOT = ALL_ROWS
+    MISSING_GO_LEFT = 1
+    MISSING_GO_RIGHT = 2
+    # A table in row order is read in tiles that stay in the first cache.
+    TILE_COLUMNS = 8
+    TILE_ROWS = 64
 
 
 cdef inline int32_t cell_of(const Numeric* feature, double value) noexcept nogil:
@@ -44,69 +45,140 @@ cdef inline size_t rank_of(const Numeric* feature, double value) noexcept nogil:
     return rank_from(feature, cell_of(feature, value), value, feature.reach)
 
 
-cdef inline void mark_ranks(
-    Numeric feature, const double* values, Py_ssize_t count, Bits* slots, int32_t reach
+cdef inline void find_ranks(
+    Numeric feature, const double* values, Py_ssize_t count, int32_t reach, int32_t* ranks
 ) noexcept nogil:
-    cdef int32_t cells[VECTOR_BITS]
-    cdef Py_ssize_t i, bit
-    slots += feature.first_slot
+    cdef Py_ssize_t i
     for i in range(count):
-        cells[i] = cell_of(&feature, values[i])
-    # Apart, because loads wait behind a store whose address is late.
+        ranks[i] = cell_of(&feature, values[i])
     for i in range(count):
-        cells[i] = rank_from(&feature, cells[i], values[i], reach)
-    for bit in range(count // VECTOR_BYTES):
-        for i in range(VECTOR_BYTES):
-            add_row_at(slots + <uint32_t>cells[bit * VECTOR_BYTES + i], i, bit)
-    for i in range(count - count % VECTOR_BYTES, count):
-        add_row(slots + cells[i], i)
+        ranks[i] = rank_from(&feature, ranks[i], values[i], reach)
 
 
-cdef inline void accumulate(const Numeric* feature, Bits* slots) noexcept nogil:
-    cdef Bits above = NO_BITS
-    cdef Py_ssize_t k
-    slots += feature.first_slot
-    for k in range(feature.n_thresholds, 0, -1):
-        above = above | slots[k]
-        slots[k] = above
+cdef void mark_numbers(
+    const Numeric* feature, const double* values, Py_ssize_t count, RowSet* slots
+) noexcept nogil:
+    cdef int32_t ranks[SET_ROWS]
+    cdef Bits eight_digits[8 * PARTS]
+    cdef RowSet digits[32]
+    cdef Py_ssize_t i, part
+    cdef int n_digits = 0
+    if feature.reach == 1:
+        find_ranks(feature[0], values, count, 1, ranks)
+    elif feature.reach == 2:
+        find_ranks(feature[0], values, count, 2, ranks)
+    else:
+        find_ranks(feature[0], values, count, feature.reach, ranks)
+    while (feature.n_thresholds + 1) >> n_digits:
+        for i in range(count):
+            (<uint8_t*>eight_digits)[i] = ranks[i] >> n_digits
+        for part in range((count + VECTOR_BITS - 1) // VECTOR_BITS):
+            transpose_eight(eight_digits + 8 * part, &digits[n_digits].parts[part], PARTS, 1)
+        n_digits += 8
+    unfold(digits, n_digits, feature.n_thresholds + 1, slots + feature.first_slot)
+    narrow(feature[0], slots)
+
+
+cdef inline void divide(
+    RowSet* middle, const RowSet* first, const RowSet* end, const RowSet* upper
+) noexcept nogil:
+    """Of the rows in `first` but not in `end`, add those in `upper` to those of `end`."""
+    cdef Bits found[PARTS]
+    cdef int part
+    for part in range(PARTS):
+        found[part] = end.parts[part] | first.parts[part] & upper.parts[part]
+    for part in range(PARTS):
+        middle.parts[part] = found[part]
+
+
+cdef inline void unfold(
+    const RowSet* digits, int n_digits, Py_ssize_t last, RowSet* at_least
+) noexcept nogil:
+    """Find the rows of at least each rank up to `last`, halving the ranges digit by digit."""
+    cdef RowSet nobody, digit
+    cdef Py_ssize_t middle, half
+    cdef int k
+    fill(&nobody, NO_BITS)
+    fill(at_least, ~NO_BITS)
+    for k in range(n_digits - 1, -1, -1):
+        middle = half = 1LL << k
+        unite(&digit, &nobody, digits + k)
+        while middle + half <= last:
+            divide(at_least + middle, at_least + middle - half, at_least + middle + half, &digit)
+            middle += 2 * half
+        if middle <= last:
+            divide(at_least + middle, at_least + middle - half, &nobody, &digit)
+
+
+cdef inline void narrow(Numeric feature, RowSet* slots) noexcept nogil:
+    """Take the missing values out of the slots of the splits that send them left."""
+    cdef RowSet missing = slots[feature.first_slot + feature.n_thresholds + 1]
+    cdef Narrowing one
+    cdef Py_ssize_t k, part
+    for k in range(feature.n_narrowings):
+        one = feature.narrowings[k]
+        for part in range(PARTS):
+            slots[one.target].parts[part] = slots[one.source].parts[part] ^ missing.parts[part]
+
+
+cdef inline void accumulate(Numeric feature, RowSet* slots) noexcept nogil:
+    """Fill the slots from the rows that store a value of each rank. The others hold zero."""
+    cdef RowSet* ranks = slots + feature.first_slot
+    cdef RowSet above, stored
+    cdef Py_ssize_t k, part
+    fill(&stored, NO_BITS)
+    for k in range(feature.n_thresholds + 2):
+        unite(&stored, &stored, ranks + k)
+    for part in range(PARTS):
+        ranks[feature.rank_of_zero].parts[part] |= ~stored.parts[part]
+    fill(&above, NO_BITS)
+    for k in range(feature.n_thresholds + 1, 0, -1):
+        unite(&above, &above, ranks + k)
+        unite(ranks + k, &above, &above)
+    narrow(feature, slots)
 
 
 cdef inline void note_level(
     const Categorical* feature, double level, uint32_t* entries, size_t row
 ) noexcept nogil:
     """Keep a row's entry where transposing 64 vectors brings it to the row's bit."""
-    cdef size_t bit = bit_of_row(row)
+    cdef size_t bit = bit_of_row(row % VECTOR_BITS)
     level = level if 0 <= level < feature.n_levels else feature.n_levels
+    entries += row - row % VECTOR_BITS
     entries[bit % 64 * LANES + bit // 64] = feature.entry_of_level[<Py_ssize_t>level]
 
 
 cdef void look_up_listings(
-    const Categorical* feature, const uint32_t* entries, Bits* slots
+    const Categorical* feature, const uint32_t* entries, RowSet* slots, Py_ssize_t part
 ) noexcept nogil:
     cdef Bits square[64]
     cdef const uint64_t* listed
     cdef Py_ssize_t word, i
+    entries += part * VECTOR_BITS
+    slots += feature.first_slot
     for word in range(feature.n_words):
         listed = feature.listed + word * feature.n_entries
         for i in range(VECTOR_BITS):
             (<uint64_t*>square)[i] = listed[entries[i]]
         for i in range(8):
-            transpose_eight(square + i, square + i, 8)
+            transpose_eight(square + i, square + i, 8, 8)
         for i in range(8):
-            transpose_eight(square + 8 * i, slots + feature.first_slot + 64 * word + 8 * i, 1)
+            transpose_eight(square + 8 * i, &slots[64 * word + 8 * i].parts[part], PARTS, 1)
 
 
-def number_listings(const int32_t[::1] levels, const int64_t[::1] places):
-    """Number the listings at `places`, equal ones alike. Return also where each number's is."""
+def number_listings(
+    const int32_t[::1] levels, const int64_t[::1] places, const uint8_t[::1] missing_right
+):
+    """Number the splits with listings at `places`, equal ones alike. Return also one of each."""
     cdef uint32_t[::1] numbers = np.empty(places.shape[0], np.uint32)
     cdef dict known = {}
     cdef list distinct = []
     cdef Py_ssize_t i
     for i in range(places.shape[0]):
         listing = (<const char*>&levels[places[i]])[:(1 + levels[places[i]]) * sizeof(int32_t)]
-        numbers[i] = known.setdefault(listing, len(distinct))
+        numbers[i] = known.setdefault((listing, missing_right[i]), len(distinct))
         if numbers[i] == len(distinct):
-            distinct.append(places[i])
+            distinct.append(i)
     return np.asarray(numbers), np.array(distinct, np.int64)
 
 
@@ -116,17 +188,41 @@ cdef class Conditions:
 
     def __cinit__(self, Py_ssize_t n_features, Py_ssize_t n_used):
         self.arena = Arena()
-        self.n_slots = FIRST_FREE_SLOT
         self.numeric = <Numeric*>self.arena.take(n_used, sizeof(Numeric))
         self.categorical = <Categorical*>self.arena.take(n_used, sizeof(Categorical))
         self.place_of_feature = <int32_t*>self.arena.take(n_features, sizeof(int32_t))
 
-    def add_numeric(self, Py_ssize_t column, const double[::1] thresholds):
-        """Add a feature with these ascending thresholds."""
-        cdef Py_ssize_t k, cell, count = thresholds.shape[0]
+    def add_numeric(
+        self, Py_ssize_t column, const double[::1] thresholds,
+        const Py_ssize_t[::1] ranks, const uint8_t[::1] missing_right,
+    ):
+        """Add a feature whose splits are at `thresholds[ranks]`, and return their slots."""
+        cdef Py_ssize_t i, k, count = thresholds.shape[0], first = self.n_slots + 1
         cdef Numeric* feature = &self.numeric[self.n_numeric]
+        cdef Narrowing* narrowings = <Narrowing*>self.arena.take(count, sizeof(Narrowing))
+        cdef uint32_t[::1] slots = np.empty(ranks.shape[0], np.uint32)
+        cdef uint32_t[::1] ways = np.zeros(count, np.uint32), narrowed = np.empty(count, np.uint32)
+        feature.feature, feature.first_slot, feature.narrowings = column, self.n_slots, narrowings
+        self._lay_grid(feature, thresholds)
+        self.n_slots += count + 2
+        self.n_numeric += 1
+        self.place_of_feature[column] = self.n_numeric
+        for i in range(ranks.shape[0]):
+            ways[ranks[i]] |= MISSING_GO_RIGHT if missing_right[i] else MISSING_GO_LEFT
+        for k in range(count):
+            if ways[k] & MISSING_GO_LEFT:
+                narrowed[k] = self.n_slots if ways[k] & MISSING_GO_RIGHT else first + k
+                self.n_slots += narrowed[k] == self.n_slots
+                narrowings[feature.n_narrowings] = Narrowing(narrowed[k], first + k)
+                feature.n_narrowings += 1
+        for i in range(ranks.shape[0]):
+            slots[i] = first + ranks[i] if missing_right[i] else narrowed[ranks[i]]
+        return np.asarray(slots)
+
+    cdef int _lay_grid(self, Numeric* feature, const double[::1] thresholds) except -1:
+        cdef Py_ssize_t k, cell, count = thresholds.shape[0]
         cdef double inverse_spread = 2 / (thresholds[count * 4 // 5] - thresholds[count // 5])
-        feature.feature, feature.first_slot, feature.n_thresholds = column, self.n_slots, count
+        feature.n_thresholds = count
         feature.centre = thresholds[count // 2] if isfinite(thresholds[count // 2]) else 0
         feature.inverse_spread = inverse_spread if 0 < inverse_spread < INFINITY else 1
         feature.half_cells = min(max(min(16 * count, 512), count), 1 << 20)
@@ -146,13 +242,11 @@ cdef class Conditions:
             padded[k] = thresholds[k] if k < count else INFINITY
         feature.thresholds, feature.ranks = padded, ranks
         feature.rank_of_zero = rank_of(feature, 0)
-        self.n_slots += count + 2
-        self.n_numeric += 1
-        self.place_of_feature[column] = self.n_numeric
+        return 0
 
     def add_categorical(
-        self, Py_ssize_t column, Py_ssize_t n_levels,
-        const int32_t[::1] levels, const int64_t[::1] listings, Py_ssize_t most_bytes,
+        self, Py_ssize_t column, Py_ssize_t n_levels, const int32_t[::1] levels,
+        const int64_t[::1] listings, const uint8_t[::1] missing_right, Py_ssize_t most_bytes,
     ):
         """Add a feature and return the size of its table, which is left out if over the limit."""
         cdef uint32_t* entry_of_level = <uint32_t*>self.arena.take(n_levels + 1, sizeof(uint32_t))
@@ -166,8 +260,13 @@ cdef class Conditions:
             return 8 * n_words * n_entries
         cdef uint64_t* listed = <uint64_t*>self.arena.take(n_words * n_entries, sizeof(uint64_t))
         for k in range(listings.shape[0]):
+            listed[k // 64 * n_entries] |= <uint64_t>missing_right[k] << (k % 64)
+        for k in range(n_words):
+            for i in range(n_entries):
+                listed[k * n_entries + i] = listed[k * n_entries]
+        for k in range(listings.shape[0]):
             for i in range(listings[k] + 1, listings[k] + 1 + levels[listings[k]]):
-                listed[k // 64 * n_entries + entry_of_level[levels[i]]] |= 1ULL << (k % 64)
+                listed[k // 64 * n_entries + entry_of_level[levels[i]]] ^= 1ULL << (k % 64)
         self.categorical[self.n_categorical] = Categorical(
             column, self.n_slots, n_levels, n_words, n_entries, entry_of_level, listed
         )
@@ -176,57 +275,54 @@ cdef class Conditions:
         self.place_of_feature[column] = -self.n_categorical
         return 8 * n_words * n_entries
 
-    cdef Py_ssize_t scratch_vectors(self) noexcept nogil:
+    cdef Py_ssize_t scratch_sets(self) noexcept nogil:
         """The room that `evaluate` needs, zero at first: the slots, then 32 bits a level."""
         return self.n_slots + 32 * self.n_categorical
 
     cdef void evaluate(
-        self, Rows rows, Py_ssize_t start, Py_ssize_t count, Bits* slots
+        self, Rows rows, Py_ssize_t start, Py_ssize_t count, RowSet* slots
     ) noexcept nogil:
-        """Fill the slots for at most `VECTOR_BITS` rows. The bits of further rows are arbitrary."""
+        """Fill the slots for at most `SET_ROWS` rows. The bits of further rows are arbitrary."""
         cdef uint32_t* entries = <uint32_t*>(slots + self.n_slots)
-        cdef Py_ssize_t j
-        slots[ALL_ROWS] = ~NO_BITS
+        cdef Py_ssize_t j, part
         if rows.is_sparse:
             self._mark_sparse(rows, start, count, slots, entries)
         else:
             self._mark_dense(rows, start, count, slots, entries)
         for j in range(self.n_categorical):
-            look_up_listings(&self.categorical[j], entries + j * VECTOR_BITS, slots)
+            for part in range((count + VECTOR_BITS - 1) // VECTOR_BITS):
+                look_up_listings(&self.categorical[j], entries + j * SET_ROWS, slots, part)
 
     cdef void _mark_dense(
-        self, Rows rows, Py_ssize_t start, Py_ssize_t count, Bits* slots, uint32_t* entries
+        self, Rows rows, Py_ssize_t start, Py_ssize_t count, RowSet* slots, uint32_t* entries
     ) noexcept nogil:
-        cdef double values[VECTOR_BITS]
-        cdef const Numeric* feature
-        cdef Py_ssize_t i, j
-        for j in range(self.n_numeric):
-            feature = &self.numeric[j]
-            rows.dense.read(feature.feature, start, count, values)
-            memset(slots + feature.first_slot, 0, (feature.n_thresholds + 2) * sizeof(Bits))
-            if feature.reach == 1:
-                mark_ranks(feature[0], values, count, slots, 1)
-            elif feature.reach == 2:
-                mark_ranks(feature[0], values, count, slots, 2)
-            else:
-                mark_ranks(feature[0], values, count, slots, feature.reach)
-            accumulate(feature, slots)
+        cdef double values[TILE_COLUMNS][SET_ROWS]
+        cdef Py_ssize_t i, j, first, width, height = TILE_ROWS if rows.dense.row_major else count
+        for first from 0 <= first < self.n_numeric by TILE_COLUMNS:
+            width = min(self.n_numeric - first, TILE_COLUMNS)
+            for i from 0 <= i < count by height:
+                for j in range(width):
+                    rows.dense.read(
+                        self.numeric[first + j].feature, start + i, min(height, count - i),
+                        values[j] + i,
+                    )
+            for j in range(width):
+                mark_numbers(&self.numeric[first + j], values[j], count, slots)
         for j in range(self.n_categorical):
-            rows.dense.read(self.categorical[j].feature, start, count, values)
+            rows.dense.read(self.categorical[j].feature, start, count, values[0])
             for i in range(count):
-                note_level(&self.categorical[j], values[i], entries + j * VECTOR_BITS, i)
+                note_level(&self.categorical[j], values[0][i], entries + j * SET_ROWS, i)
 
     cdef void _mark_sparse(
-        self, Rows rows, Py_ssize_t start, Py_ssize_t count, Bits* slots, uint32_t* entries
+        self, Rows rows, Py_ssize_t start, Py_ssize_t count, RowSet* slots, uint32_t* entries
     ) noexcept nogil:
         cdef const Numeric* feature
         cdef Py_ssize_t i, j, k
         cdef Stored stored
-        cdef Bits marked
-        memset(slots + FIRST_FREE_SLOT, 0, (self.n_slots - FIRST_FREE_SLOT) * sizeof(Bits))
+        memset(slots, 0, self.n_slots * sizeof(RowSet))
         for j in range(self.n_categorical):
             for i in range(count):
-                note_level(&self.categorical[j], 0, entries + j * VECTOR_BITS, i)
+                note_level(&self.categorical[j], 0, entries + j * SET_ROWS, i)
         rows.open_stored(&stored, start, count)
         while count:
             count = rows.next_stored(&stored)
@@ -240,12 +336,7 @@ cdef class Conditions:
                     j = -1 - j
                     note_level(
                         &self.categorical[j], stored.values[i],
-                        entries + j * VECTOR_BITS, stored.rows[i],
+                        entries + j * SET_ROWS, stored.rows[i],
                     )
         for j in range(self.n_numeric):
-            feature, marked = &self.numeric[j], NO_BITS
-            for k in range(feature.n_thresholds + 2):
-                marked = marked | slots[feature.first_slot + k]
-            k = feature.first_slot + feature.rank_of_zero
-            slots[k] = slots[k] | ~marked
-            accumulate(feature, slots)
+            accumulate(self.numeric[j], slots)

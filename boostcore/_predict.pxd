@@ -32,12 +32,14 @@ cdef class RowJob:
 cdef class Routing(RowJob):
     cdef object result
     cdef Output output
-    cdef bint starts_from_base
+    cdef Py_ssize_t result_width
+    cdef bint as_probabilities, starts_from_base
 
     cdef Output begin(self, Py_ssize_t start, Py_ssize_t count) noexcept nogil
+    cdef void finish(self, Py_ssize_t start, Py_ssize_t count) noexcept nogil
 
 
 cdef void collect(
-    StoredTrees trees, const int32_t* order, Py_ssize_t n_trees,
+    StoredTrees trees, Py_ssize_t first_tree, Py_ssize_t n_trees,
     const leaf_number* leaves, Py_ssize_t stride, Py_ssize_t n_rows, Output output,
 ) noexcept nogil

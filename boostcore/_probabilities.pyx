@@ -2,6 +2,7 @@
 
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport fabs
+from libc.string cimport memcpy
 
 from boostcore._columns cimport numbers_of
 from boostcore._math cimport decay
@@ -10,10 +11,15 @@ from numpy import ascontiguousarray, dtype, empty
 
 cdef object FLOAT64 = dtype(float)
 
+cdef enum:
+    RUN = 128  # Rows that go through each pass together.
 
-cdef void logistic(const double* scores, Py_ssize_t n_rows, double* out) noexcept nogil:
+
+cdef inline void logistic(const double* cells, Py_ssize_t n_rows, double* out) noexcept nogil:
+    cdef double scores[RUN]
     cdef double odds, likelier
     cdef Py_ssize_t i
+    memcpy(scores, cells, n_rows * sizeof(double))
     for i in range(n_rows):
         odds = decay(-fabs(scores[i]))
         likelier = 1 / (1 + odds)
@@ -21,28 +27,37 @@ cdef void logistic(const double* scores, Py_ssize_t n_rows, double* out) noexcep
         out[2 * i + 1] = likelier if scores[i] > 0 else odds * likelier
 
 
-cdef void softmax(const double* scores, Py_ssize_t n_classes, double* out) noexcept nogil:
-    cdef double largest = scores[0], total = 0
-    cdef Py_ssize_t k
-    for k in range(n_classes):
-        largest = scores[k] if scores[k] > largest else largest
-    for k in range(n_classes):
-        out[k] = decay(scores[k] - largest)
-    for k in range(n_classes):
-        total += out[k]
-    for k in range(n_classes):
-        out[k] /= total
-
-
-cdef void convert(
-    const double* scores, Py_ssize_t n_rows, Py_ssize_t n_outputs, double* out
-) noexcept nogil:
-    cdef Py_ssize_t i
-    if n_outputs == 1:
-        logistic(scores, n_rows, out)
-        return
+cdef inline void softmax(double* cells, Py_ssize_t n_rows, Py_ssize_t n_classes) noexcept nogil:
+    cdef double largest, total
+    cdef double* row
+    cdef Py_ssize_t i, k
     for i in range(n_rows):
-        softmax(scores + i * n_outputs, n_outputs, out + i * n_outputs)
+        row = cells + i * n_classes
+        largest = row[0]
+        for k in range(n_classes):
+            largest = row[k] if row[k] > largest else largest
+        for k in range(n_classes):
+            row[k] -= largest
+    for k in range(n_rows * n_classes):
+        cells[k] = decay(cells[k])
+    for i in range(n_rows):
+        row, total = cells + i * n_classes, 0
+        for k in range(n_classes):
+            total += row[k]
+        for k in range(n_classes):
+            row[k] /= total
+
+
+cdef void to_probabilities(double* cells, Py_ssize_t n_rows, Py_ssize_t n_outputs) noexcept nogil:
+    """Replace scores by probabilities, which for one output take twice the room."""
+    cdef Py_ssize_t count
+    while n_rows:
+        count = min(n_rows, RUN)
+        n_rows -= count
+        if n_outputs == 1:
+            logistic(cells + n_rows, count, cells + 2 * n_rows)
+        else:
+            softmax(cells + n_rows * n_outputs, count, n_outputs)
 
 
 def class_probabilities(scores):
@@ -55,10 +70,11 @@ def class_probabilities(scores):
     PyBuffer_Release(&view)
     result = empty((n_rows, max(n_outputs, 2)))
     cdef double* target = numbers_of(result)
+    memcpy(target, source, n_rows * n_outputs * sizeof(double))
     # Taking the GIL back can mean a wait of milliseconds, so small calls keep it.
     if n_rows < 1000:
-        convert(source, n_rows, n_outputs, target)
+        to_probabilities(target, n_rows, n_outputs)
     else:
         with nogil:
-            convert(source, n_rows, n_outputs, target)
+            to_probabilities(target, n_rows, n_outputs)
     return result

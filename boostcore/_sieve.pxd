@@ -1,16 +1,10 @@
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
+from boostcore._bits cimport RowSet
 from boostcore._conditions cimport Conditions
 from boostcore._memory cimport Arena
 from boostcore._rows cimport Rows
-from boostcore._simd cimport Bits
 from boostcore._stored cimport StoredTrees
-
-
-# A split. The slots `first` and `second` differ in the rows that go right. All are byte offsets.
-cdef struct Step:
-    uint32_t first, second
-    uint16_t left, right
 
 
 # A tree's splits from `first` up to `end`; a leaf if there are none. A right turn passes as many
@@ -23,16 +17,18 @@ cdef class Crowns:
     cdef readonly bint are_whole  # Then an exit's number is its leaf's.
     cdef readonly int64_t[::1] splits
     cdef const int64_t[::1] starts
-    cdef const int32_t[::1] order
-    cdef Step* steps
+    cdef const Py_ssize_t[::1] by_output, output_starts  # The trees, and each output's first.
+    cdef uint64_t* steps
     cdef Subtree* exits  # Those of tree `t` begin at `starts[t] + t`.
     cdef StoredTrees trees
     cdef Conditions conditions
     cdef Arena arena
 
     cdef int _choose_splits(self, Py_ssize_t tree) except -1
-    cdef Py_ssize_t scratch_vectors(self) noexcept nogil
+    cdef Py_ssize_t scratch_sets(self) noexcept nogil
     cdef void load(
-        self, Rows rows, Py_ssize_t start, Py_ssize_t count, Bits* scratch
+        self, Rows rows, Py_ssize_t start, Py_ssize_t count, RowSet* scratch
     ) noexcept nogil
-    cdef void sieve(self, Py_ssize_t tree, Bits* scratch, uint8_t* exits) noexcept nogil
+    cdef void sieve(
+        self, Py_ssize_t tree, Py_ssize_t count, RowSet* scratch, uint8_t* exits
+    ) noexcept nogil

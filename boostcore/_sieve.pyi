@@ -11,9 +11,14 @@ class Crowns:
     are_whole: bool
     splits: memoryview
     def __init__(self, trees: StoredTrees) -> None: ...
-    def use_slots(self, conditions: Conditions, first: np.ndarray, second: np.ndarray) -> None: ...
+    def use_slots(self, conditions: Conditions, slots: np.ndarray) -> None: ...
 
 class Sieve(Routing):
     def __init__(
-        self, trees: StoredTrees, rows: Rows, result: np.ndarray, crowns: Crowns
+        self,
+        trees: StoredTrees,
+        rows: Rows,
+        result: np.ndarray,
+        crowns: Crowns,
+        as_probabilities: bool,
     ) -> None: ...

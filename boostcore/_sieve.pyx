@@ -1,61 +1,78 @@
 """Routing whole sets of rows, one bit a row, through the crowns of trees.
 
-A crown is the 255 splits that most rows pass, so a booster's tree is usually all crown. A split
-divides the set that reaches it in three vector instructions, whatever its kind. The sets that
-leave the crown are then turned into one byte a row: the number of its exit.
+A crown is the 255 splits that most rows pass, so a booster's tree is usually all crown. Number its
+exits from the left, and let `beyond[j]` be the rows that leave by exit j or a later one. A split
+with the exits from `first` up to `end` below it, whose right child begins at `middle`, then is
+
+    beyond[middle] = beyond[end] | beyond[first] & (the rows that its condition sends right)
+
+whatever its kind. Counting up to j flips digit k of a Gray code whenever 2^k is the last 1 of the
+count, so that digit of each row's exit is the exclusive or of those sets.
 """
 
 cimport cython
+from libc.stdint cimport uint32_t
 
-from boostcore._bits cimport transpose_eight
+from boostcore._bits cimport PARTS, SET_ROWS, fill, transpose_eight
 from boostcore._predict cimport Output, Routing, collect
-from boostcore._simd cimport NO_BITS, VECTOR_BITS, prefetch_to_l1
+from boostcore._simd cimport (
+    NO_BITS, VECTOR_BITS, Bits, bit_field, in_byte_register, load_eight_bytes, opaque
+)
 
 import numpy as np
 
 cdef enum:
     MOST_EXITS = 256
-    FIRST_SPLIT = MOST_EXITS + 8  # A tree's sets: of its exits, some empty, then of its splits.
-    N_SETS = FIRST_SPLIT + MOST_EXITS
-    TREES_AT_ONCE = 32
-    STEPS_AHEAD = 24
+    N_SETS = MOST_EXITS + 8  # The sets `beyond`. The conditions' slots follow them.
+    TREES_AT_ONCE = 16
+    SUMS = 16  # Rows whose sums are in registers at a time.
+    # A step is one word, with the places of four sets in units of the 8 bytes that addresses can
+    # be scaled by: `first`, `end`, `middle` and the condition's slot.
+    UNITS_PER_SET = 8
+    PLACE_BITS = 12
+
+cdef extern from * nogil:
+    int last_one "__builtin_ctz"(unsigned int number)
 
 MOST_CROWN_SPLITS = MOST_EXITS - 1
-
-
-# A subtree below the crown so far, and the field of the step that leads to it.
-cdef struct Branch:
-    Subtree subtree
-    uint16_t* link
 
 
 cdef inline int32_t first_leaf(Subtree subtree) noexcept:
     return subtree.first - subtree.left_turns
 
 
-cdef Py_ssize_t busiest(Branch* branches, Py_ssize_t count, double[::1] rows_before) noexcept:
+cdef inline int32_t end_leaf(Subtree subtree) noexcept:
+    return subtree.end - subtree.left_turns + 1
+
+
+cdef inline bint is_leaf(Subtree subtree) noexcept:
+    return subtree.first == subtree.end
+
+
+cdef Py_ssize_t busiest(Subtree* branches, Py_ssize_t count, double[::1] rows_before) noexcept:
     """Find the branch with splits that most training rows reached."""
     cdef Py_ssize_t j, best = 0
     cdef double rows, most_rows = 0
-    cdef Subtree below
     for j in range(count):
-        below = branches[j].subtree
-        rows = rows_before[below.end - below.left_turns + 1] - rows_before[first_leaf(below)]
-        if below.first < below.end and (rows > most_rows or is_leaf(branches[best].subtree)):
+        rows = rows_before[end_leaf(branches[j])] - rows_before[first_leaf(branches[j])]
+        if not is_leaf(branches[j]) and (rows > most_rows or is_leaf(branches[best])):
             best, most_rows = j, rows
     return best
 
 
-cdef Py_ssize_t longest_waiting(const uint8_t* waiting, int* n_served, Branch* branches) noexcept:
+cdef Py_ssize_t longest_waiting(const uint8_t* waiting, int* n_served, Subtree* branches) noexcept:
     """Go level by level, so that a step rarely needs the result of the one before."""
-    while is_leaf(branches[waiting[n_served[0]]].subtree):
+    while is_leaf(branches[waiting[n_served[0]]]):
         n_served[0] += 1
     n_served[0] += 1
     return waiting[n_served[0] - 1]
 
 
-cdef inline bint is_leaf(Subtree subtree) noexcept:
-    return subtree.first == subtree.end
+cdef inline int32_t exits_before(int32_t leaf, const int32_t* first_leaves) noexcept:
+    cdef int32_t j, count = 0
+    for j in range(MOST_EXITS):
+        count += first_leaves[j] < leaf
+    return count
 
 
 @cython.final
@@ -68,7 +85,7 @@ cdef class Crowns:
         self.trees, self.arena = trees, Arena()
         self.starts = np.concatenate([[0], np.cumsum(sizes)])
         self.splits = np.empty(self.starts[trees.n_trees], np.int64)
-        self.steps = <Step*>self.arena.take(len(self.splits) + STEPS_AHEAD, sizeof(Step))
+        self.steps = <uint64_t*>self.arena.take(len(self.splits), sizeof(uint64_t))
         self.are_whole = trees.most_leaves <= MOST_EXITS
         if not self.are_whole:
             self.exits = <Subtree*>self.arena.take(
@@ -76,110 +93,122 @@ cdef class Crowns:
             )
         for tree in range(trees.n_trees):
             self._choose_splits(tree)
-        # Only the order within an output matters to its sum.
-        self.order = trees.in_order
-        if trees.width == 1:
-            self.order = np.argsort(trees.ensemble.tree_outputs, kind="stable").astype(np.int32)
+        outputs = trees.ensemble.tree_outputs
+        self.by_output = np.argsort(outputs, kind="stable")
+        self.output_starts = np.searchsorted(np.sort(outputs), np.arange(trees.n_outputs + 1))
 
     cdef int _choose_splits(self, Py_ssize_t tree) except -1:
-        cdef Branch branches[MOST_EXITS]
+        cdef Subtree branches[MOST_EXITS]
         cdef uint8_t waiting[2 * MOST_EXITS]
+        cdef int32_t first_leaves[MOST_EXITS]
+        cdef int32_t bounds[MOST_EXITS][3]
         cdef double[::1] rows_before = None
         cdef Py_ssize_t i, j, start = self.trees.starts[tree], first_step = self.starts[tree]
         cdef Py_ssize_t n_steps = self.starts[tree + 1] - first_step
         cdef int32_t middle, size = self.trees.starts[tree + 1] - start
         cdef int n_served = 0
-        cdef uint16_t root
+        cdef bint is_cut = size > n_steps
+        cdef uint64_t place
         cdef Subtree below
-        cdef Step* step
-        if size > n_steps:
+        if is_cut:
             counts = self.trees.ensemble.leaf_counts[start + tree:start + tree + size + 1]
             rows_before = np.concatenate([[0], np.cumsum(counts, dtype=np.float64)])
-        branches[0], waiting[0] = Branch(Subtree(0, size, 0), &root), 0
+        branches[0], waiting[0], first_leaves[0] = Subtree(0, size, 0), 0, 0
         for i in range(n_steps):
-            if size > n_steps:
+            if is_cut:
                 j = busiest(branches, i + 1, rows_before)
             else:
                 j = longest_waiting(waiting, &n_served, branches)
-            below, step = branches[j].subtree, &self.steps[first_step + i]
-            branches[j].link[0] = (FIRST_SPLIT + i) * sizeof(Bits)
+            below = branches[j]
             self.splits[first_step + i] = start + below.first
             middle = below.first + 1 + self.trees.splits[start + below.first].left_splits
-            branches[j] = Branch(Subtree(below.first + 1, middle, below.left_turns + 1), &step.left)
-            branches[i + 1] = Branch(Subtree(middle, below.end, below.left_turns), &step.right)
+            branches[j] = Subtree(below.first + 1, middle, below.left_turns + 1)
+            branches[i + 1] = Subtree(middle, below.end, below.left_turns)
             waiting[2 * i + 1], waiting[2 * i + 2] = j, i + 1
-        for j in range(n_steps + 1):
-            i = first_leaf(branches[j].subtree) if self.are_whole else j
-            branches[j].link[0] = i * sizeof(Bits)
-            if not self.are_whole:
-                self.exits[first_step + tree + j] = branches[j].subtree
+            first_leaves[i + 1] = first_leaf(branches[i + 1])
+            bounds[i][:] = [first_leaf(below), end_leaf(below), first_leaves[i + 1]]
+        for i in range(n_steps):
+            for j in range(3):
+                place = exits_before(bounds[i][j], first_leaves) if is_cut else bounds[i][j]
+                self.steps[first_step + i] |= place * UNITS_PER_SET << j * PLACE_BITS
+        for j in range(0 if self.are_whole else n_steps + 1):
+            place = exits_before(first_leaves[j], first_leaves) if is_cut else first_leaves[j]
+            self.exits[first_step + tree + place] = branches[j]
         return 0
 
-    def use_slots(self, Conditions conditions, uint32_t[::1] first, uint32_t[::1] second):
+    def use_slots(self, Conditions conditions, const uint32_t[::1] slots):
         cdef Py_ssize_t i
         self.conditions, self.splits = conditions, None
-        for i in range(first.shape[0]):
-            self.steps[i].first = first[i] * sizeof(Bits)
-            self.steps[i].second = second[i] * sizeof(Bits)
+        for i in range(slots.shape[0]):
+            self.steps[i] |= <uint64_t>(N_SETS + slots[i]) * UNITS_PER_SET << 3 * PLACE_BITS
 
-    cdef Py_ssize_t scratch_vectors(self) noexcept nogil:
-        return N_SETS + self.conditions.scratch_vectors()
+    cdef Py_ssize_t scratch_sets(self) noexcept nogil:
+        return self.conditions.scratch_sets() + N_SETS
 
     cdef void load(
-        self, Rows rows, Py_ssize_t start, Py_ssize_t count, Bits* scratch
+        self, Rows rows, Py_ssize_t start, Py_ssize_t count, RowSet* scratch
     ) noexcept nogil:
-        """Take at most `VECTOR_BITS` rows."""
+        """Take at most `SET_ROWS` rows."""
+        fill(scratch, ~NO_BITS)
         self.conditions.evaluate(rows, start, count, scratch + N_SETS)
 
-    cdef void sieve(self, Py_ssize_t tree, Bits* scratch, uint8_t* exits) noexcept nogil:
-        """Write the exits of the loaded rows, `VECTOR_BITS` bytes in any case."""
-        sieve_crown(
-            self.steps + self.starts[tree], self.starts[tree + 1] - self.starts[tree],
-            scratch + N_SETS, scratch, <Bits*>exits,
-        )
+    cdef void sieve(
+        self, Py_ssize_t tree, Py_ssize_t count, RowSet* scratch, uint8_t* exits
+    ) noexcept nogil:
+        """Write the exits of the `count` loaded rows, in up to `SET_ROWS` bytes."""
+        cdef Py_ssize_t j, part, n_steps = self.starts[tree + 1] - self.starts[tree]
+        cdef Bits digits[8]
+        cdef Bits nobody = ~scratch.parts[0]  # As a constant it would bring a slow call to memset.
+        for j in range(7):
+            fill(scratch + n_steps + 1 + j, nobody)
+        take_steps(self.steps + self.starts[tree], n_steps, scratch)
+        for part in range((count + VECTOR_BITS - 1) // VECTOR_BITS):
+            find_digits(scratch, part, n_steps // 8 + 1, digits)
+            transpose_eight(digits, <Bits*>exits + 8 * part, 1, 1)
 
 
-cdef inline Py_ssize_t fold(Bits* sets, Py_ssize_t count, Bits* digits) noexcept nogil:
-    """Find the last three binary digits of the set that each row is in, and merge by eights."""
-    cdef Bits ones = NO_BITS, twos = NO_BITS, fours = NO_BITS, second_pair, last_pair, upper
-    cdef Bits* spare = sets + count
-    cdef const Bits* eight
-    cdef Py_ssize_t i
-    # As a loop this would become a slow call to memset.
-    spare[0] = spare[1] = spare[2] = spare[3] = spare[4] = spare[5] = spare[6] = NO_BITS
-    count = (count + 7) >> 3
-    for i in range(count):
-        eight = sets + 8 * i
-        second_pair, last_pair = eight[2] | eight[3], eight[6] | eight[7]
-        upper = eight[4] | eight[5] | last_pair
-        ones = ones | eight[1] | eight[3] | eight[5] | eight[7]
-        twos = twos | second_pair | last_pair
-        fours = fours | upper
-        sets[i] = eight[0] | eight[1] | second_pair | upper
-    digits[0], digits[1], digits[2] = ones, twos, fours
-    return count
-
-
-cdef inline Bits* at(const Bits* sets, size_t offset) noexcept nogil:
-    return <Bits*>(<char*>sets + offset)
-
-
-cdef inline void sieve_crown(
-    const Step* steps, Py_ssize_t n_steps, const Bits* slots, Bits* sets, Bits* exits
-) noexcept nogil:
-    cdef Bits digits[9]
-    cdef Bits reached, right
-    cdef Py_ssize_t i
-    cdef Step step
-    sets[FIRST_SPLIT] = ~NO_BITS
+cdef inline void take_steps(const uint64_t* steps, Py_ssize_t n_steps, RowSet* sets) noexcept nogil:
+    # With a pointer for each part, every address is a base and a scaled index.
+    cdef uint64_t* parts[PARTS]
+    cdef Bits found[PARTS]
+    cdef uint64_t first, end, middle, slot
+    cdef Py_ssize_t i, k
+    for k in range(PARTS):
+        parts[k] = <uint64_t*>opaque(<uint64_t>&sets.parts[k])
     for i in range(n_steps):
-        prefetch_to_l1(at(slots, steps[i + STEPS_AHEAD].first))
-        step, reached = steps[i], sets[FIRST_SPLIT + i]
-        right = reached & (at(slots, step.first)[0] ^ at(slots, step.second)[0])
-        at(sets, step.left)[0] = reached ^ right
-        at(sets, step.right)[0] = right
-    fold(sets, fold(sets, fold(sets, n_steps + 1, digits), digits + 3), digits + 6)
-    transpose_eight(digits, exits, 1)
+        first, end = bit_field(steps[i], 0, PLACE_BITS), bit_field(steps[i], PLACE_BITS, PLACE_BITS)
+        middle, slot = bit_field(steps[i], 2 * PLACE_BITS, PLACE_BITS), steps[i] >> 3 * PLACE_BITS
+        for k in range(PARTS):
+            found[k] = (<Bits*>(parts[k] + first))[0] & (<Bits*>(parts[k] + slot))[0]
+            found[k] = found[k] | (<Bits*>(parts[k] + end))[0]
+        for k in range(PARTS):
+            (<Bits*>(parts[k] + middle))[0] = found[k]
+
+
+cdef inline void find_digits(
+    const RowSet* beyond, Py_ssize_t part, Py_ssize_t n_eights, Bits* digits
+) noexcept nogil:
+    """Find the binary digits of each row's exit. The sets are empty from the last exit on."""
+    cdef const Bits* eight = &beyond.parts[part]
+    cdef Py_ssize_t i, k
+    for k in range(8):
+        digits[k] = NO_BITS
+    while True:
+        for i in range(1, 9):
+            for k in range(1, 8):
+                digits[last_one(k)] = digits[last_one(k)] ^ eight[k * PARTS]
+            eight += 8 * PARTS
+            n_eights -= 1
+            if n_eights == 0:
+                for k in range(6, -1, -1):
+                    digits[k] = digits[k] ^ digits[k + 1]
+                return
+            if i < 8:
+                digits[3 + last_one(i)] = digits[3 + last_one(i)] ^ eight[0]
+            elif eight == &beyond[128].parts[part]:
+                digits[7] = eight[0]
+            else:
+                digits[6] = digits[6] ^ eight[0]
 
 
 @cython.final
@@ -187,30 +216,89 @@ cdef class Sieve(Routing):
     """Routes rows through trees that are all crown."""
 
     cdef Crowns crowns
-    cdef Bits* scratch
+    cdef RowSet* scratch
 
-    def __init__(self, trees, rows, result, Crowns crowns not None):
-        Routing.__init__(self, trees, rows, result)
+    def __init__(self, trees, rows, result, Crowns crowns not None, bint as_probabilities):
+        Routing.__init__(self, trees, rows, result, as_probabilities)
         self.crowns = crowns
 
     cdef int prepare(self, int n_workers) except -1:
-        self.rows_per_task = VECTOR_BITS
-        self.scratch = <Bits*>self.arena.take(
-            n_workers * self.crowns.scratch_vectors(), sizeof(Bits)
+        self.rows_per_task = SET_ROWS
+        self.scratch = <RowSet*>self.arena.take(
+            n_workers * self.crowns.scratch_sets(), sizeof(RowSet)
         )
         return 0
 
     cdef int process(self, Py_ssize_t start, Py_ssize_t count, int worker) except -1 nogil:
-        cdef uint8_t leaves[TREES_AT_ONCE * VECTOR_BITS]
-        cdef Bits* scratch = self.scratch + worker * self.crowns.scratch_vectors()
-        cdef const int32_t* order
+        cdef RowSet* scratch = self.scratch + worker * self.crowns.scratch_sets()
         cdef Output output = self.begin(start, count)
-        cdef Py_ssize_t t, n_trees, done = 0
+        cdef Py_ssize_t k
         self.crowns.load(self.rows, start, count, scratch)
-        while done < self.trees.n_trees:
-            order, n_trees = &self.crowns.order[done], min(TREES_AT_ONCE, self.trees.n_trees - done)
-            for t in range(n_trees):
-                self.crowns.sieve(order[t], scratch, leaves + t * VECTOR_BITS)
-            collect(self.trees, order, n_trees, &leaves[0], VECTOR_BITS, count, output)
-            done += n_trees
+        if output.scores != NULL and self.trees.width == 1 and self.trees.leaf_values == NULL:
+            for k in range(self.trees.n_outputs):
+                self.sum_output(k, count, scratch, output.scores + k)
+        else:
+            self.collect_all(count, scratch, output)
+        self.finish(start, count)
         return 0
+
+    cdef void sum_output(
+        self, Py_ssize_t output, Py_ssize_t count, RowSet* scratch, double* scores
+    ) noexcept nogil:
+        """Add up a score whose trees have a plain number in each leaf, as boosters' do."""
+        cdef Bits leaves[TREES_AT_ONCE * 8 * PARTS]
+        cdef const double* values[TREES_AT_ONCE]
+        cdef double totals[SET_ROWS + SUMS]
+        cdef const int64_t* starts = self.trees.starts
+        cdef Py_ssize_t i, t, tree, n_trees, done = self.crowns.output_starts[output]
+        for i in range(SET_ROWS + SUMS):
+            totals[i] = self.trees.base[output]
+        while done < self.crowns.output_starts[output + 1]:
+            n_trees = min(TREES_AT_ONCE, self.crowns.output_starts[output + 1] - done)
+            for t in range(n_trees):
+                tree = self.crowns.by_output[done + t]
+                values[t] = self.trees.values + starts[tree] + tree
+                self.crowns.sieve(tree, count, scratch, <uint8_t*>leaves + t * SET_ROWS)
+            add_numbers(values, n_trees, <uint8_t*>leaves, count, totals)
+            done += n_trees
+        for i in range(count):
+            scores[i * self.trees.n_outputs] = total_of(totals, i)[0]
+
+    cdef void collect_all(self, Py_ssize_t count, RowSet* scratch, Output output) noexcept nogil:
+        cdef Bits leaves[TREES_AT_ONCE * 8 * PARTS]
+        cdef Py_ssize_t t, n_trees, done = 0
+        while done < self.trees.n_trees:
+            n_trees = min(TREES_AT_ONCE, self.trees.n_trees - done)
+            for t in range(n_trees):
+                self.crowns.sieve(done + t, count, scratch, <uint8_t*>leaves + t * SET_ROWS)
+            collect(self.trees, done, n_trees, <uint8_t*>leaves, SET_ROWS, count, output)
+            done += n_trees
+
+
+cdef inline double* total_of(double* totals, size_t row) noexcept nogil:
+    """Neighbours lie apart, or the compiler would spend more on packing vectors than they save."""
+    return totals + row % SUMS * (SET_ROWS // SUMS + 1) + row // SUMS
+
+
+cdef inline void add_numbers(
+    const double** values, Py_ssize_t n_trees, const uint8_t* leaves, Py_ssize_t count,
+    double* totals,
+) noexcept nogil:
+    """Add trees in their order, as `collect` does. Loads set the pace, so one fetches 8 leaves."""
+    cdef double sums[SUMS]
+    cdef const double* tree
+    cdef uint64_t word = 0
+    cdef Py_ssize_t i, t, k
+    for i in range((count + SUMS - 1) // SUMS):
+        for k in range(SUMS):
+            sums[k] = total_of(totals + i, k)[0]
+        for t in range(n_trees):
+            tree = values[t]
+            for k in range(0, SUMS, 2):
+                word = word >> 16 if k % 8 else load_eight_bytes(leaves + t * SET_ROWS + k)
+                word = in_byte_register(word)
+                sums[k] += tree[word & 255]
+                sums[k + 1] += tree[word >> 8 & 255]
+        for k in range(SUMS):
+            total_of(totals + i, k)[0] = sums[k]
+        leaves += SUMS

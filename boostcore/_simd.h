@@ -43,6 +43,20 @@ static inline uint64_t in_byte_register(uint64_t word) {
     return word;
 }
 
+/* The same value, which the compiler cannot merge with the arithmetic around it. */
+static inline uint64_t opaque(uint64_t word) {
+    __asm__("" : "+r"(word));
+    return word;
+}
+
+/* `length` bits of a word from bit `start`. Compilers would spend three instructions on it. */
+#if defined(__BMI__)
+#include <immintrin.h>
+#define bit_field(word, start, length) _bextr_u64(word, start, length)
+#else
+#define bit_field(word, start, length) ((word) >> (start) & ((1ull << (length)) - 1))
+#endif
+
 /* One register of the instruction set. C's operators act on every lane, and spread a scalar. */
 #ifndef VECTOR_BYTES
 #if defined(__AVX512F__)

@@ -2,8 +2,9 @@
 
 cimport cython
 from libc.math cimport log2
-from libc.stdint cimport INT32_MAX, uint8_t, uintptr_t
+from libc.stdint cimport INT32_MAX, uint8_t
 
+from boostcore._columns cimport numbers_of
 from boostcore._nodes cimport FEATURE_MASK
 
 import numpy as np
@@ -27,7 +28,6 @@ cdef class StoredTrees:
         self.values = <const double*>self.hold(ensemble.values, np.float64)
         if not is_identity(ensemble.leaf_values):
             self.leaf_values = <const uint32_t*>self.hold(ensemble.leaf_values, np.uint32)
-        self.in_order = np.arange(self.n_trees, dtype=np.int32)
         for i in range(self.starts[self.n_trees]):
             is_used[self.splits[i].feature_and_flags & FEATURE_MASK] = True
             self.has_categories |= self.splits[i].feature_and_flags & CATEGORICAL != 0
@@ -40,9 +40,9 @@ cdef class StoredTrees:
         self.trees_per_walk = min(COMPARED, INT32_MAX // max(self.most_leaves, 1))
 
     cdef const void* hold(self, array, dtype) except? NULL:
-        array = np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"])
-        self.arrays.append(array)
-        return <const void*><uintptr_t>array.ctypes.data
+        array = np.ascontiguousarray(array, dtype)
+        self.arrays.append(array if array.flags.aligned else array.copy())
+        return numbers_of(self.arrays[len(self.arrays) - 1])
 
 
 cdef bint is_identity(const uint32_t[::1] numbers) noexcept:

@@ -13,4 +13,5 @@ class Walk(Routing):
         result: np.ndarray,
         chosen: range,
         crowns: Crowns | None = None,
+        as_probabilities: bool = False,
     ) -> None: ...

@@ -7,10 +7,11 @@ branch on the data, so that the processor overlaps their cache misses and the re
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
+from boostcore._bits cimport SET_ROWS, RowSet
 from boostcore._nodes cimport FEATURE_MASK, StoredSplit
 from boostcore._predict cimport Routing, collect
 from boostcore._sieve cimport Crowns, Subtree
-from boostcore._simd cimport VECTOR_BITS, Bits, prefetch_to_l1
+from boostcore._simd cimport prefetch_to_l1
 from boostcore._stored cimport COMPARED, compare_levels, number_goes_right
 
 cdef enum:
@@ -119,9 +120,7 @@ cdef void finish_walks(
     while count:
         if 3 * advance(trees, splits, walks, count, block) >= count + 2 * PADDING:
             count = retire(walks, count, leaves)
-    collect(
-        trees, &trees.in_order[first_tree], n_trees, &leaves[0], block.stride, block.n_rows, output
-    )
+    collect(trees, first_tree, n_trees, &leaves[0], block.stride, block.n_rows, output)
 
 
 cdef inline void walk_from_roots(
@@ -148,10 +147,10 @@ cdef class Walk(Routing):
     cdef Py_ssize_t first_tree, end_tree, stride, exits_per_tree
     cdef double* cells
     cdef uint8_t* exits
-    cdef Bits* scratch
+    cdef RowSet* scratch
 
-    def __init__(self, trees, rows, result, chosen, Crowns crowns=None):
-        Routing.__init__(self, trees, rows, result, chosen.start == 0)
+    def __init__(self, trees, rows, result, chosen, Crowns crowns=None, as_probabilities=False):
+        Routing.__init__(self, trees, rows, result, as_probabilities, chosen.start == 0)
         self.first_tree, self.end_tree = chosen.start, min(chosen.stop, self.trees.n_trees)
         self.crowns = crowns
 
@@ -171,10 +170,10 @@ cdef class Walk(Routing):
             n_workers * self.rows_per_task * n_columns, sizeof(double)
         )
         if self.crowns is not None and self.rows_per_task >= FEWEST_SIEVED_ROWS:
-            self.exits_per_tree = (self.rows_per_task + VECTOR_BITS - 1) & -VECTOR_BITS
+            self.exits_per_tree = (self.rows_per_task + SET_ROWS - 1) & -SET_ROWS
             self.exits = <uint8_t*>self.arena.take(n_workers * n_trees, self.exits_per_tree)
-            self.scratch = <Bits*>self.arena.take(
-                n_workers * self.crowns.scratch_vectors(), sizeof(Bits)
+            self.scratch = <RowSet*>self.arena.take(
+                n_workers * self.crowns.scratch_sets(), sizeof(RowSet)
             )
         return 0
 
@@ -206,19 +205,21 @@ cdef class Walk(Routing):
             self.rows.release(
                 start + row, min(stride, count - row), cells + row * n_columns, stride
             )
+        self.finish(start, count)
         return 0
 
     cdef inline uint8_t* exits_of(self, Py_ssize_t tree, int worker) noexcept nogil:
         return self.exits + (worker * self.trees.n_trees + tree) * self.exits_per_tree
 
     cdef void sieve(self, Py_ssize_t start, Py_ssize_t count, int worker) noexcept nogil:
-        cdef Bits* scratch = self.scratch + worker * self.crowns.scratch_vectors()
-        cdef Py_ssize_t tree, row = 0
+        cdef RowSet* scratch = self.scratch + worker * self.crowns.scratch_sets()
+        cdef Py_ssize_t tree, n_rows, row = 0
         while row < count:
-            self.crowns.load(self.rows, start + row, min(VECTOR_BITS, count - row), scratch)
+            n_rows = min(SET_ROWS, count - row)
+            self.crowns.load(self.rows, start + row, n_rows, scratch)
             for tree in range(self.first_tree, self.end_tree):
-                self.crowns.sieve(tree, scratch, self.exits_of(tree, worker) + row)
-            row += VECTOR_BITS
+                self.crowns.sieve(tree, n_rows, scratch, self.exits_of(tree, worker) + row)
+            row += SET_ROWS
 
     cdef void walk(
         self, Py_ssize_t first_tree, Py_ssize_t n_trees,

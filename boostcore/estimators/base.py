@@ -69,15 +69,14 @@ class TreeEstimator(BaseEstimator):
             self._check_fitted()
         return self._schema.read(X)
 
-    def _raw_scores(self, X: Any) -> np.ndarray:
+    def _raw_scores(self, X: Any, as_probabilities: bool = False) -> np.ndarray:
         # Reading one row of floats as a table would take as long as a hundred trees do.
-        is_array = type(X) is np.ndarray and "_predictor" in self.__dict__
-        if is_array and X.shape == self._schema.plain_row_shape:
-            scores = self._predictor.row_scorer.score_floats(X)
+        if "_predictor" in self.__dict__ and self._schema.plain_row_shape:
+            scores = self._predictor.row_scorer.score_floats(X, as_probabilities)
             if scores is not None:
                 return scores
         table = self._read(X)
-        return self._predictor.scores(table, getattr(self, "n_jobs", None))
+        return self._predictor.scores(table, getattr(self, "n_jobs", None), as_probabilities)
 
     def _read_row(self, row: Any) -> Table:
         _ = self._ensemble  # Raises if there is none.

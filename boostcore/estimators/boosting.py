@@ -9,12 +9,15 @@ import sklearn
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
+from boostcore.data.containers import is_dask
+from boostcore.data.schema import Schema
 from boostcore.data.targets import encode_labels, read_labels, read_targets
 from boostcore.estimators.boosting_base import ATTRIBUTES, BaseGradientBoosting
 from boostcore.estimators.boosting_inputs import Supervision
 from boostcore.estimators.boosting_parameters import CLASSIFIER, REGRESSOR
-from boostcore.estimators.lazy import by_partition
+from boostcore.estimators.lazy import ask_lazily, by_partition
 from boostcore.estimators.parameters import with_constructor, with_parameters
+from boostcore.model.ensemble import Ensemble
 from boostcore.model.links import log_probabilities, probabilities
 from boostcore.training.dataset import Examples
 from boostcore.training.losses.base import Loss
@@ -84,6 +87,9 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
     loss: Any = "log_loss"
     class_weight: Any = None
 
+    # Whether the trees alone give the log odds, which the predictor then converts as it goes.
+    _has_plain_odds = False
+
     def _read_targets(self, tables: list[Supervision]) -> tuple[list[Examples], Loss, dict]:
         classes, codes = read_labels(tables[0].given.y, tables[0].table.n_rows, several=True)
         if codes.ndim == 2 and len(classes) > 1:
@@ -143,13 +149,19 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
         """Return the raw score of the second of two classes, or else one per class or label."""
         return _squeezed(self._scores(X, offset))
 
-    @by_partition
     def predict_proba(self, X: Any, *, offset: Any = None) -> np.ndarray:
         """Return each row's probability of each of `classes_`."""
+        # Not `by_partition`, whose extra call would add a tenth to the time of one row.
+        if type(X) is not np.ndarray and is_dask(X):
+            return ask_lazily(self, "predict_proba", X, offset=offset)
+        if offset is None and self._has_plain_odds:
+            return self._raw_scores(X, True)
         return self._probabilities(self._scores(X, offset))
 
     def predict_proba_one(self, row: Any, *, offset: Any = None) -> np.ndarray:
         """Return the probability of each of `classes_` for a row that `predict_one` would take."""
+        if offset is None and self._has_plain_odds:
+            return self._predictor.scores(self._schema.read_row(row), 1, True)[0]
         return self._probabilities(self._scores_of_row(row, offset))[0]
 
     @by_partition
@@ -174,6 +186,11 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
         return sklearn.metrics.accuracy_score(
             y, self.predict(X, offset=offset), sample_weight=sample_weight
         )
+
+    def _keep(self, schema: Schema, ensemble: Ensemble, **attributes: Any) -> None:
+        is_shifted = attributes["_has_offset"] or "init_" in attributes
+        is_plain = attributes["_link"] == "logit" and not is_shifted
+        super()._keep(schema, ensemble, **attributes, _has_plain_odds=is_plain)
 
     def _probabilities(self, scores: np.ndarray) -> np.ndarray:
         return probabilities(self._link, scores)

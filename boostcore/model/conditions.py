@@ -4,22 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boostcore._conditions import ALL_ROWS_SLOT, NO_ROWS_SLOT, Conditions, number_listings
+from boostcore._conditions import Conditions, number_listings
 from boostcore._tree import CATEGORICAL_FLAG, FEATURE_BITS, MISSING_LEFT_FLAG
 from boostcore.model.ensemble import Ensemble
 
 # Tables of levels by listings may take this much, or twice what the listings themselves take.
 _LEVEL_TABLE_BYTES = 64 << 20
-# Each thread holds a vector for every slot.
-_MOST_SLOTS = 1 << 21
+# Each thread holds 64 bytes for every slot.
+_MOST_SLOTS = 1 << 20
 
 
 class SplitSlots(NamedTuple):
-    """For each split, two slots of `conditions` that differ in the rows that go right."""
+    """For each split, the slot of `conditions` that has the rows that go right."""
 
     conditions: Conditions
-    first: np.ndarray
-    second: np.ndarray
+    slots: np.ndarray
 
 
 def plan_conditions(ensemble: Ensemble, chosen: np.ndarray) -> SplitSlots | None:
@@ -27,7 +26,8 @@ def plan_conditions(ensemble: Ensemble, chosen: np.ndarray) -> SplitSlots | None
     flags = ensemble.splits["feature_and_flags"][chosen]
     thresholds, features = ensemble.splits["threshold"][chosen], flags & FEATURE_BITS
     is_categorical = flags & CATEGORICAL_FLAG != 0
-    first, second = np.empty((2, len(flags)), np.uint32)
+    missing_right = (flags & MISSING_LEFT_FLAG == 0).view(np.uint8)
+    slots = np.empty(len(flags), np.uint32)
     spare_bytes = max(_LEVEL_TABLE_BYTES, 2 * ensemble.levels.nbytes)
 
     narrow = features.astype(np.min_scalar_type(len(ensemble.n_levels)))  # For a radix sort.
@@ -35,22 +35,17 @@ def plan_conditions(ensemble: Ensemble, chosen: np.ndarray) -> SplitSlots | None
     starts = np.flatnonzero(np.diff(features[order], prepend=-1))
     conditions = Conditions(len(ensemble.n_levels), len(starts))
     for splits in np.split(order, starts)[1:]:
-        feature, slot = features[splits[0]], conditions.n_slots
+        feature, ways = features[splits[0]], missing_right[splits]
         if is_categorical[splits[0]]:
-            places = thresholds[splits].astype(np.int64)
-            numbers, listings = number_listings(ensemble.levels, places)
-            n_levels = ensemble.n_levels[feature]
+            places, n_levels = thresholds[splits].astype(np.int64), ensemble.n_levels[feature]
+            numbers, distinct = number_listings(ensemble.levels, places, ways)
+            slots[splits] = conditions.n_slots + numbers
             spare_bytes -= conditions.add_categorical(
-                feature, n_levels, ensemble.levels, listings, spare_bytes
+                feature, n_levels, ensemble.levels, places[distinct], ways[distinct], spare_bytes
             )
             if spare_bytes < 0:
                 return None
-            first[splits], second[splits] = slot + numbers, ALL_ROWS_SLOT
         else:
             distinct, ranks = np.unique(thresholds[splits], return_inverse=True)
-            conditions.add_numeric(feature, distinct)
-            first[splits], second[splits] = slot + 1 + ranks, slot + 1 + len(distinct)
-    if conditions.n_slots > _MOST_SLOTS:
-        return None
-    second[flags & MISSING_LEFT_FLAG != 0] = NO_ROWS_SLOT
-    return SplitSlots(conditions, first, second)
+            slots[splits] = conditions.add_numeric(feature, distinct, ranks, ways)
+    return SplitSlots(conditions, slots) if conditions.n_slots <= _MOST_SLOTS else None

@@ -68,11 +68,14 @@ class Predictor:
     def _shap_plan(self) -> ShapPlan:
         return ShapPlan(self.trees, self.ensemble.players.astype(np.int32))
 
-    def scores(self, table: Table, n_jobs: int | None) -> np.ndarray:
-        """Return the raw scores, one column per output."""
+    def scores(
+        self, table: Table, n_jobs: int | None, as_probabilities: bool = False
+    ) -> np.ndarray:
+        """Return the raw scores, one column per output, or else their `class_probabilities`."""
         if table.n_rows == 1 and isinstance(table.values, _DENSE):
-            return self.row_scorer.score(self._features(table).values)
-        return self._route(table, np.empty((table.n_rows, self.trees.n_outputs)), n_jobs)
+            return self.row_scorer.score(self._features(table).values, as_probabilities)
+        result = np.empty((table.n_rows, max(self.trees.n_outputs, 1 + as_probabilities)))
+        return self._route(table, result, n_jobs, as_probabilities)
 
     def leaves(self, table: Table, n_jobs: int | None) -> np.ndarray:
         """Return each row's leaf in each tree, counted from that tree's left."""
@@ -106,14 +109,18 @@ class Predictor:
     def _features(self, table: Table) -> Table:
         return self.ensemble.statistics.extend(table) if self.ensemble.statistics else table
 
-    def _route(self, table: Table, result: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    def _route(
+        self, table: Table, result: np.ndarray, n_jobs: int | None, as_probabilities: bool = False
+    ) -> np.ndarray:
         start, statistics = 0, self.ensemble.statistics
         for block in statistics.extend_in_blocks(table) if statistics else (table,):
-            self._route_block(block, result[start : start + block.n_rows], n_jobs)
+            self._route_block(block, result[start : start + block.n_rows], n_jobs, as_probabilities)
             start += block.n_rows
         return result
 
-    def _route_block(self, table: Table, result: np.ndarray, n_jobs: int | None) -> None:
+    def _route_block(
+        self, table: Table, result: np.ndarray, n_jobs: int | None, as_probabilities: bool
+    ) -> None:
         trees, rows = self.trees, Rows(table.values, table.n_rows)
         steps = table.n_rows * trees.steps_per_row
         # The sieve visits every split of the crowns, however few the rows are.
@@ -121,6 +128,7 @@ class Predictor:
         crowns = self._crowns if steps > crown_splits else None
         if crowns and crowns.are_whole:
             steps = crown_splits + table.n_rows * (trees.n_trees + table.n_columns) / 2
-            run_job(Sieve(trees, rows, result, crowns), steps, n_jobs)
+            run_job(Sieve(trees, rows, result, crowns, as_probabilities), steps, n_jobs)
         else:
-            run_job(Walk(trees, rows, result, range(trees.n_trees), crowns), steps, n_jobs)
+            walk = Walk(trees, rows, result, range(trees.n_trees), crowns, as_probabilities)
+            run_job(walk, steps, n_jobs)
