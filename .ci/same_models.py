@@ -34,15 +34,29 @@ def problems():
 
 
 def outputs(model, X, y, keywords):
-    """Return the bytes of everything that a fit on these rows answers."""
-    model, results = clone(model).fit(X, y, **keywords), {}
-    for method in ("predict", "predict_proba", "decision_function", "apply"):
+    """Return a fit's trees and their raw scores as bytes, and its public answers as arrays."""
+    model = clone(model).fit(X, y, **keywords)
+    results = {
+        "splits": model._ensemble.splits.tobytes(),
+        "values": model._ensemble.values.tobytes(),
+        "scores": model._raw_scores(X).tobytes(),
+    }
+    for method in ("predict_proba", "decision_function", "apply"):
         if hasattr(model, method):
             results[method] = getattr(model, method)(X)
     if hasattr(model, "explain"):
         results["explain"] = model.explain(X[:40]).values
         results["predict_one"] = np.array(model.predict_one(X[0]))
-    return {name: result.tobytes() for name, result in results.items()}
+    return results
+
+
+def agree(found, expected):
+    """Some answers pass through NumPy's exp or SciPy's Gauss rule, whose last digit varies."""
+    if isinstance(expected, bytes):
+        return found == expected
+    if expected.dtype.kind != "f":
+        return np.array_equal(found, expected)
+    return abs(found - expected).max() <= 1e-13 * abs(expected).max()
 
 
 action, path = sys.argv[1], Path(sys.argv[2])
@@ -53,8 +67,8 @@ else:
     cases, n_faults = pickle.loads(path.read_bytes()), 0
     for number, (problem, expected) in enumerate(cases):
         found = outputs(*problem)
-        if differing := [name for name in expected if found[name] != expected[name]]:
-            print(f"Case {number} differs in {differing}: {problem[0]}", flush=True)
+        if differing := [name for name in expected if not agree(found[name], expected[name])]:
+            print(f"Case {number} differs in {differing}: {type(problem[0]).__name__}", flush=True)
             n_faults += 1
     print(f"{len(cases) - n_faults} of {len(cases)} models are the same.")
     sys.exit(n_faults > 0)
