@@ -43,8 +43,7 @@ cdef struct Span:
 
 
 cdef int search_batch(void* grower, Py_ssize_t batch, int worker) except -1 nogil:
-    (<CartGrower>grower).search_batch(batch, worker)
-    return 0
+    return (<CartGrower>grower).search_batch(batch, worker)
 
 
 cdef inline double place_threshold(double low, double high, double share) noexcept nogil:
@@ -100,9 +99,10 @@ cdef class CartGrower(Grower):
         self.stored = SparseNode(table) if table.sparse else None
         self.searcher_list = [
             Searcher(
-                table, self.sample, self.stored, directions, settings.exact_rows, settings.most_bins
+                table, self.sample, self.stored, directions, settings.exact_rows,
+                settings.most_bins, team if team.size == 1 else team.member(worker),
             )
-            for _ in range(team.size)
+            for worker in range(team.size)
         ]
         self.searchers = <void**>self.arena.take(team.size, sizeof(void*))
         for worker, searcher in enumerate(self.searcher_list):
@@ -311,11 +311,11 @@ cdef class CartGrower(Grower):
             other = self.swaps[i]
             self.features[i], self.features[other] = self.features[other], self.features[i]
 
-    cdef void search_batch(self, Py_ssize_t batch, int worker) noexcept nogil:
+    cdef int search_batch(self, Py_ssize_t batch, int worker) except -1 nogil:
         cdef int32_t first = batch * self.batch_size
         self._search_range(first, min(first + self.batch_size, self.n_searched), worker)
 
-    cdef inline void _search_range(self, int32_t first, int32_t end, int worker) noexcept nogil:
+    cdef inline int _search_range(self, int32_t first, int32_t end, int worker) except -1 nogil:
         (<Searcher>self.searchers[worker]).search(
             &self.quest, self.searched + first, end - first, self.candidates + first
         )
@@ -362,12 +362,12 @@ cdef class CartGrower(Grower):
             n_batches = (self.n_searched + self.batch_size - 1) // self.batch_size
         return self.team.run(search_batch, <void*>self, n_batches)
 
-    cdef inline void _confirm(self, int32_t first, int32_t end) noexcept nogil:
+    cdef inline int _confirm(self, int32_t first, int32_t end) except -1 nogil:
         """Give the leading sparse features the very gains that a dense table would give them."""
         cdef int32_t i
         cdef double most = 0
         if self.stored is None or self.sample.sums_whole_numbers():
-            return
+            return 0
         for i in range(first, end):
             most = max(most, self.candidates[i].gain)
         most = max(most - DOUBT * self.sample.sums.impurity, 0.0)

@@ -7,6 +7,9 @@ from libc.string cimport memset
 from boostcore._lanes cimport LANES
 from boostcore._sorting cimport sort_keys
 
+cdef enum:
+    ROWS_BETWEEN_CHECKS = 1 << 14
+
 
 # Fenwick's tree over the rows in the order of their targets: pairs of weight and weighted target.
 cdef struct Prefixes:
@@ -47,16 +50,16 @@ cdef inline Py_ssize_t find_median(
 
 @cython.final
 cdef class Medians:
-    def __cinit__(self, Sample sample, Py_ssize_t n_rows):
-        self.sample, self.arena = sample, Arena()
+    def __cinit__(self, Sample sample, Py_ssize_t n_rows, Team team):
+        self.sample, self.team, self.arena = sample, team, Arena()
         self.by_bin = <uint64_t*>self.arena.take(2 * n_rows, sizeof(uint64_t))
         self.places = <uint32_t*>self.arena.take(n_rows, sizeof(uint32_t))
         self.trees = <double*>self.arena.take(2 * n_rows + 2, sizeof(double))
         self.left_medians = <double*>self.arena.take(n_rows, sizeof(double))
 
-    cdef void fill_gains(
+    cdef int fill_gains(
         self, const uint32_t* row_bins, const Demands* demands, Bins* bins
-    ) noexcept nogil:
+    ) except -1 nogil:
         cdef Py_ssize_t i, count = self.sample.sums.count
         cdef int lane, missing_right, output
         cdef uint64_t bin_
@@ -76,10 +79,10 @@ cdef class Medians:
                     self._subtract_losses(output, lane, False, demands, bins, missing_right)
                     self._subtract_losses(output, lane, True, demands, bins, missing_right)
 
-    cdef void _subtract_losses(
+    cdef int _subtract_losses(
         self, int output, int lane, bint from_right, const Demands* demands, const Bins* bins,
         bint missing_right,
-    ) noexcept nogil:
+    ) except -1 nogil:
         """Take in the rows from one side, and charge each boundary with that side's loss."""
         cdef Py_ssize_t taken, i, boundary, row, count = self.sample.sums.count
         cdef const uint64_t* order = self.sample.orders + output * count
@@ -95,6 +98,8 @@ cdef class Medians:
         for i in range(count):
             self.places[<uint32_t>order[i]] = i
         for taken in range(count - 1):
+            if taken % ROWS_BETWEEN_CHECKS == ROWS_BETWEEN_CHECKS - 1:
+                self.team.check_interrupt()
             i = count - 1 - taken if from_right else taken
             row, boundary = <uint32_t>self.by_bin[i], i - from_right
             amounts = self.sample.sums.amounts + row * self.sample.sums.n_channels

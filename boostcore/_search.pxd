@@ -9,6 +9,7 @@ from boostcore._ranks cimport RankedTable
 from boostcore._sample cimport Sample, Sums
 from boostcore._scan cimport Bins, Demands
 from boostcore._sparse_node cimport Excerpt, Match, SparseNode
+from boostcore._team cimport Team
 
 
 # A feature's best split: codes from 1 to `cut` go left.
@@ -41,6 +42,7 @@ cdef class Searcher:
 
     cdef LevelOrder levels
     cdef Medians medians
+    cdef Team team
     cdef Arena arena
     cdef const int8_t[::1] directions
     cdef Py_ssize_t exact_rows, most_bins, bin_capacity
@@ -57,31 +59,31 @@ cdef class Searcher:
     cdef uint32_t cuts[LANES]
 
     cdef void load(self, const Quest* quest, const int32_t* features, int n_lanes) noexcept nogil
-    cdef void search(
+    cdef int search(
         self, const Quest* quest, const int32_t* features, int n_lanes, Candidate* found
-    ) noexcept nogil
-    cdef void search_all_rows(
+    ) except -1 nogil
+    cdef int search_all_rows(
         self, const Quest* quest, const int32_t* features, int n_lanes, Candidate* found
-    ) noexcept nogil
-    cdef void sharpen(
+    ) except -1 nogil
+    cdef int sharpen(
         self, const Quest* quest, const int32_t* feature, Candidate* found
-    ) noexcept nogil
+    ) except -1 nogil
     cdef void _load_stored(self, int32_t feature, uint32_t* lane) noexcept nogil
     cdef bint _search_stored(
         self, const Quest* quest, const int32_t* feature, Candidate* found
-    ) noexcept nogil
+    ) except -1 nogil
     cdef inline Py_ssize_t _first_bin(self, bint ranked) noexcept nogil
-    cdef void _zoom(
+    cdef int _zoom(
         self, const Quest* quest, const int32_t* feature, uint32_t centre, uint32_t width,
         Candidate* found,
-    ) noexcept nogil
-    cdef void _search_block(
+    ) except -1 nogil
+    cdef int _search_block(
         self, const Quest* quest, const int32_t* features, int n_lanes, Candidate* found
-    ) noexcept nogil
+    ) except -1 nogil
     cdef uint32_t _find_ranges(self) noexcept nogil
     cdef void _draw_cuts(self, uint64_t key, const int32_t* features) noexcept nogil
     cdef void _add_by_cuts(self) noexcept nogil
     cdef void _add_by_range(self, Py_ssize_t n_bins) noexcept nogil
-    cdef void _add_by_rank(self) noexcept nogil
+    cdef int _add_by_rank(self) except -1 nogil
     cdef void _rank_by_sorting(self, int lane) noexcept nogil
     cdef void _cut_ranks(self) noexcept nogil

@@ -65,7 +65,7 @@ cdef class Searcher:
 
     def __cinit__(
         self, RankedTable table, Sample sample, SparseNode stored, directions,
-        Py_ssize_t exact_rows, Py_ssize_t most_bins,
+        Py_ssize_t exact_rows, Py_ssize_t most_bins, Team team,
     ):
         cdef Py_ssize_t n_rows = table.n_rows, bin_size = sample.most_channels * LANES
         self.table, self.sample, self.directions = table, sample, directions
@@ -77,14 +77,14 @@ cdef class Searcher:
         self.bins.cells = <double*>self.arena.take((self.bin_capacity + 2) * bin_size, 8)
         self.scratch = <double*>self.arena.take(bin_size, sizeof(double))
         self.block = <uint32_t*>self.arena.take(n_rows * LANES, sizeof(uint32_t))
-        self.rows, self.stored = &sample.sums, stored
+        self.rows, self.stored, self.team = &sample.sums, stored, team
         if stored is not None:
             self.excerpt = Excerpt(sample, n_rows // EXCERPT_RATIO)
             self.matches = <Match*>self.arena.take(n_rows + 1, sizeof(Match))
         # Iterating over a memoryview ends in a caught exception, which can swallow a Ctrl-C.
         self.levels = LevelOrder(np.max(table.n_levels, initial=0), sample.most_channels)
         if sample.sums.criterion == ABSOLUTE:
-            self.medians = Medians(sample, n_rows)
+            self.medians = Medians(sample, n_rows, team)
             self.bins.gains = <double*>self.arena.take((self.bin_capacity + 2) * 2 * LANES, 8)
         else:
             n_rows = max(min(exact_rows, n_rows), CHUNK)
@@ -109,16 +109,16 @@ cdef class Searcher:
             for i in range(sums.count if self.table.spaced else 0):
                 self.block[i * LANES + lane] = float_key(self.block[i * LANES + lane])
 
-    cdef void search(
+    cdef int search(
         self, const Quest* quest, const int32_t* features, int n_lanes, Candidate* found
-    ) noexcept nogil:
+    ) except -1 nogil:
         cdef int32_t others[LANES]
         cdef int lanes[LANES]
         cdef Candidate results[LANES]
         cdef int lane, n_others = 0
         if self.stored is None:
             self.search_all_rows(quest, features, n_lanes, found)
-            return
+            return 0
         for lane in range(n_lanes):
             if not self._search_stored(quest, features + lane, found + lane):
                 others[n_others], lanes[n_others] = features[lane], lane
@@ -128,9 +128,9 @@ cdef class Searcher:
         for lane in range(n_others):
             found[lanes[lane]] = results[lane]
 
-    cdef void search_all_rows(
+    cdef int search_all_rows(
         self, const Quest* quest, const int32_t* features, int n_lanes, Candidate* found
-    ) noexcept nogil:
+    ) except -1 nogil:
         self.load(quest, features, n_lanes)
         self._search_block(quest, features, n_lanes, found)
 
@@ -145,7 +145,7 @@ cdef class Searcher:
 
     cdef bint _search_stored(
         self, const Quest* quest, const int32_t* feature, Candidate* found
-    ) noexcept nogil:
+    ) except -1 nogil:
         """Search a sparse feature by its stored values alone, if that pays, and tell whether."""
         cdef Matches matches = self.stored.find(feature[0], self.matches)
         cdef Py_ssize_t i
@@ -167,19 +167,19 @@ cdef class Searcher:
         self.rows = &self.sample.sums
         return True
 
-    cdef void sharpen(
+    cdef int sharpen(
         self, const Quest* quest, const int32_t* feature, Candidate* found
-    ) noexcept nogil:
+    ) except -1 nogil:
         """Look for a better cut within the two bins beside this one. This spoils `block`."""
         cdef Candidate coarse = found[0]
         self._zoom(quest, feature, coarse.cut, coarse.width, found)
         if coarse.other_end:
             self._zoom(quest, feature, coarse.other_end, coarse.width, found)
 
-    cdef void _zoom(
+    cdef int _zoom(
         self, const Quest* quest, const int32_t* feature, uint32_t centre, uint32_t width,
         Candidate* found,
-    ) noexcept nogil:
+    ) except -1 nogil:
         cdef Candidate finer
         cdef uint32_t code, low, high
         cdef Py_ssize_t i
@@ -194,9 +194,9 @@ cdef class Searcher:
                 found[0], centre = finer, finer.cut
             width = finer.width
 
-    cdef void _search_block(
+    cdef int _search_block(
         self, const Quest* quest, const int32_t* features, int n_lanes, Candidate* found
-    ) noexcept nogil:
+    ) except -1 nogil:
         cdef const Sums* sums = &self.sample.sums
         cdef Py_ssize_t lane, bin_, count = self.rows.count
         cdef bint ranked = False, is_excerpt = self.rows != sums
@@ -305,7 +305,7 @@ cdef class Searcher:
             add_rows(self.rows, start, size, self.row_bins, &self.bins)
             start += size
 
-    cdef void _add_by_rank(self) noexcept nogil:
+    cdef int _add_by_rank(self) except -1 nogil:
         cdef Py_ssize_t lane, count = self.rows.count
         cdef int32_t last[LANES]
         if count <= PAIRWISE_ROWS:
@@ -316,6 +316,7 @@ cdef class Searcher:
         else:
             self.bins.n_bins = 0
             for lane in range(self.bins.n_lanes):
+                self.team.check_interrupt()
                 self._rank_by_sorting(lane)
                 self.bins.n_bins = max(self.bins.n_bins, <Py_ssize_t>self.bins.last[lane] + 1)
         clear_cells(self.rows, &self.bins)

@@ -25,7 +25,15 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from boostcore import GradientBoostingRegressor, ModelFileError, isa, load, show_versions
+from boostcore import (
+    DecisionTreeRegressor,
+    GradientBoostingRegressor,
+    ModelFileError,
+    RandomForestRegressor,
+    isa,
+    load,
+    show_versions,
+)
 from boostcore.threads import _within_quota, count_threads
 from boostcore.training import progress
 
@@ -65,6 +73,15 @@ def test_ctrl_c_ends_a_fit_within_one_huge_tree(n_jobs):
         n_estimators=1, max_leaf_nodes=None, min_samples_leaf=1, n_jobs=n_jobs
     )
     assert stops_within_a_second(lambda: model.fit(X, y), 0.7)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize("kind", [DecisionTreeRegressor, RandomForestRegressor])
+def test_ctrl_c_ends_a_fit_within_the_search_of_one_node(kind, n_jobs):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(200, size=(200_000, 8), dtype=np.uint8), rng.normal(size=(200_000, 16))
+    model = kind(criterion="absolute_error", n_jobs=n_jobs)
+    assert stops_within_a_second(lambda: model.fit(X, y), 0.6)
 
 
 @each()

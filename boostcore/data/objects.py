@@ -3,7 +3,9 @@
 import enum
 import numbers
 import uuid
+from collections import defaultdict
 from decimal import Decimal
+from itertools import count
 from types import NoneType
 from typing import Any
 
@@ -16,6 +18,7 @@ from boostcore.data.seconds import Temporal, scalar_seconds
 _TEXT_TYPES = {str, NoneType}
 _NUMBER_TYPES = {bool, int, float, NoneType, np.float32, np.float64, np.int32, np.int64}
 _LARGEST_EXACT_INTEGER = 2**53
+_BLOCK = 2**16
 
 
 def read_objects(cells: list[Any]) -> Column:
@@ -28,10 +31,9 @@ def read_objects(cells: list[Any]) -> Column:
         if not (np.abs(values) >= _LARGEST_EXACT_INTEGER).any():
             return Column("number", values)
     try:
-        positions = {cell: position for position, cell in enumerate(dict.fromkeys(cells))}
+        positions, codes = _number_cells(cells)
     except TypeError as error:
         raise _unsupported(str(error)) from None
-    codes = np.fromiter(map(positions.__getitem__, cells), np.int32, len(cells))
     if set(map(type, positions)) <= _TEXT_TYPES and any(cell is not None for cell in positions):
         return from_texts(list(positions), codes)
     described = list(map(_describe, positions))
@@ -44,6 +46,16 @@ def read_objects(cells: list[Any]) -> Column:
     content = _common_content({content for content, value in described if value is not None})
     values = np.array([value for _, value in described], dtype=object)
     return Column(content, values, codes=codes, is_categorical=content == "text")
+
+
+def _number_cells(cells: list[Any]) -> tuple[dict[Any, int], np.ndarray]:
+    """Number the distinct cells as they first appear, in blocks between which Ctrl-C is seen."""
+    positions: dict[Any, int] = defaultdict(count().__next__)
+    codes = np.empty(len(cells), np.int32)
+    for start in range(0, len(cells), _BLOCK):
+        block = cells[start : start + _BLOCK]
+        codes[start : start + _BLOCK] = np.fromiter(map(positions.__getitem__, block), np.int32)
+    return positions, codes
 
 
 def _common_content(contents: set[Content]) -> Content:

@@ -6,6 +6,7 @@ import numpy as np
 
 from boostcore._lambdas import Queries
 from boostcore._loss import HELD_OUT
+from boostcore._portable import exp, log
 from boostcore._team import Team
 from boostcore.peers import Peers
 from boostcore.training.losses.base import Loss
@@ -15,6 +16,11 @@ from boostcore.training.sums import mean
 
 # Pairs count if one of their rows is within this many times the ranks that NDCG looks at.
 _DEPTH_PER_CUTOFF = 3
+
+
+def _stable_order(keys: np.ndarray) -> np.ndarray:
+    """A stable argsort of 31-bit keys. NumPy's own would keep Ctrl-C waiting for seconds."""
+    return np.sort(keys.astype(np.int64) << 32 | np.arange(len(keys))) & 0xFFFFFFFF
 
 
 class Ndcg:
@@ -36,15 +42,16 @@ class Ndcg:
         relevance, queries = self.whole.extend(relevance), self.whole.extend(queries)
         self.row_weights = weights = None if weights is None else self.whole.extend(weights)
         # Equal scores rank the less relevant row first, so the table's order is no clue.
-        order = np.lexsort((relevance, queries))
+        order = _stable_order(np.unique(relevance).searchsorted(relevance))
+        order = order[_stable_order(queries[order])]
         sizes = np.bincount(queries)
         sizes = sizes[sizes > 0]
         self._starts, self._order = np.append(0, np.cumsum(sizes)), order
         ends, relevance = np.repeat(self._starts[1:], sizes), relevance[order]
         # Counted from each query's highest, no gain can overflow.
         highest = relevance[ends - 1]
-        gains = np.exp2(relevance - highest) - np.exp2(-highest)
-        self._discounts = 1 / np.log2(np.arange(sizes.max()) + 2)
+        gains = exp(log(2) * (relevance - highest)) - exp(log(2) * -highest)
+        self._discounts = log(2) / log(np.arange(sizes.max()) + 2)
         self._cutoff = min(cutoff, len(self._discounts))
         best_ranks = ends - 1 - np.arange(len(order))
         best = self._sum(gains * self._discounts[best_ranks] * (best_ranks < self._cutoff))
