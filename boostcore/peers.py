@@ -1,9 +1,11 @@
 """The processes that share a fit, each holding one run of the table's rows."""
 
 import operator
+import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -52,45 +54,74 @@ class Peers:
     def all_reduce(self, words: Any, n_maxima: int) -> None:
         """Replace the first `n_maxima` of a buffer's int64 by maxima, and the others by sums."""
 
-        def merge(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-            merged = first + second
-            np.maximum(first[:n_maxima], second[:n_maxima], out=merged[:n_maxima])
-            return merged
-
-        own = np.frombuffer(words, np.int64)
-        own[:] = self.combine(own, merge)
-
 
 ALONE = Peers()
 
 
+class _Step(NamedTuple):
+    partner: int
+    sends: bool = True
+    receives: bool = True
+    # Whether what is received is the result, and not one more part of it.
+    is_result: bool = False
+
+
 class LinkedPeers(Peers, ABC):
-    """Peers that can send each other values. Each combination takes about log2(size) exchanges."""
+    """Peers that can send each other bytes. A combination takes about log2(size) steps."""
+
+    _room = np.empty(0, np.int64)
 
     @abstractmethod
-    def send(self, rank: int, value: Any) -> None:
-        """Send a copy of the value, without waiting for it to be received."""
+    def transfer(self, rank: int, message: memoryview, room: memoryview) -> None:
+        """Send `message` to a peer while filling `room` with its own. Either may be empty."""
 
-    @abstractmethod
-    def receive(self, rank: int) -> Any: ...
-
-    def combine(self, value: _Value, merge: Callable[[_Value, _Value], _Value]) -> _Value:
-        # The first ranks pair up, which leaves a power of two to swap at doubling distances.
-        rank, n_steps = self.rank, self.size.bit_length() - 1
-        n_pairs = self.size - (1 << n_steps)
+    @cached_property
+    def _steps(self) -> list[_Step]:
+        """The first ranks pair up, which leaves a power of two to swap at doubling distances."""
+        rank, n_doublings = self.rank, self.size.bit_length() - 1
+        n_pairs = self.size - (1 << n_doublings)
         is_paired = rank < 2 * n_pairs
         if is_paired and rank % 2:
-            self.send(rank - 1, value)
-            return self.receive(rank - 1)
-        if is_paired:
-            value = merge(value, self.receive(rank + 1))
+            return [_Step(rank - 1, receives=False), _Step(rank - 1, sends=False, is_result=True)]
         place = rank // 2 if is_paired else rank - n_pairs
-        for step in range(n_steps):
-            other = place ^ (1 << step)
-            partner = other + min(other, n_pairs)
-            self.send(partner, value)
-            theirs = self.receive(partner)
-            value = merge(value, theirs) if place < other else merge(theirs, value)
+        others = (place ^ (1 << doubling) for doubling in range(n_doublings))
+        swaps = [_Step(other + min(other, n_pairs)) for other in others]
         if is_paired:
-            self.send(rank + 1, value)
+            return [_Step(rank + 1, sends=False), *swaps, _Step(rank + 1, receives=False)]
+        return swaps
+
+    def _take(self, step: _Step, message: Any, room: Any) -> None:
+        sent, received = memoryview(message).cast("B"), memoryview(room).cast("B")
+        self.transfer(
+            step.partner,
+            sent if step.sends else sent[:0],
+            received if step.receives else received[:0],
+        )
+
+    def combine(self, value: _Value, merge: Callable[[_Value, _Value], _Value]) -> _Value:
+        for step in self._steps:
+            message, size = pickle.dumps(value) if step.sends else b"", np.zeros(1, np.int64)
+            self._take(step, np.array([len(message)], np.int64), size)
+            room = bytearray(size.item())
+            self._take(step, message, room)
+            if step.is_result:
+                value = pickle.loads(room)
+            elif step.receives:
+                theirs = pickle.loads(room)
+                value = merge(value, theirs) if self.rank < step.partner else merge(theirs, value)
         return value
+
+    def all_reduce(self, words: Any, n_maxima: int) -> None:
+        # This runs for every split, so it neither pickles nor allocates.
+        own = np.frombuffer(words, np.int64)
+        if len(self._room) < len(own):
+            self._room = np.empty_like(own)
+        theirs = self._room[: len(own)]
+        for step in self._steps:
+            self._take(step, own, theirs)
+            if step.is_result:
+                own[:] = theirs
+            elif step.receives:
+                own[n_maxima:] += theirs[n_maxima:]
+                if n_maxima:
+                    np.maximum(own[:n_maxima], theirs[:n_maxima], out=own[:n_maxima])

@@ -11,19 +11,18 @@ from boostcore.estimators import boosting_dask
 
 
 @contextmanager
-def cluster(n_workers, threads_per_worker=1, **options):
+def cluster(n_workers, threads_per_worker=1, set_as_default=True, **options):
     """Yield a client whose every worker gets rows, however small the table."""
     with (
         pytest.MonkeyPatch.context() as patch,
         LocalCluster(
             n_workers=n_workers,
             threads_per_worker=threads_per_worker,
-            host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
             silence_logs=logging.CRITICAL,
             **options,
         ) as local,
-        Client(local) as client,
+        Client(local, set_as_default=set_as_default) as client,
     ):
         patch.setattr(boosting_dask, "LEAST_CELLS_PER_WORKER", 1)
         yield client

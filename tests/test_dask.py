@@ -262,3 +262,9 @@ def test_lazy_answers_join_their_frame_on_a_cluster_and_outlast_a_refit(client):
 def test_two_models_with_equal_parameters_are_not_taken_for_one():
     first, second = (regressor().fit(X, y) for y in (SIGNAL, -SIGNAL))
     assert dask.base.tokenize(first) != dask.base.tokenize(second)
+
+
+def test_workers_that_are_threads_of_the_client():
+    with cluster(2, processes=False, set_as_default=False) as client, client.as_current():
+        assert all(address.startswith("inproc") for address in client.nthreads())
+        fit_both(regressor(loss="huber"), **columns(partitioned(FRAME), y="y"))

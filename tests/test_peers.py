@@ -1,6 +1,5 @@
 """Peers that share a fit's rows, here threads, get the model of one that holds them all."""
 
-import copy
 import math
 from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
@@ -29,11 +28,11 @@ class ThreadPeers(LinkedPeers):
     def __init__(self, rank, size, mail):
         self.rank, self.size, self.mail = rank, size, mail
 
-    def send(self, rank, value):
-        self.mail[self.rank, rank].put(copy.deepcopy(value))
-
-    def receive(self, rank):
-        return self.mail[rank, self.rank].get(timeout=20)
+    def transfer(self, rank, message, room):
+        if message:
+            self.mail[self.rank, rank].put(bytes(message))
+        if room:
+            room[:] = self.mail[rank, self.rank].get(timeout=20)
 
 
 def among(size, function):

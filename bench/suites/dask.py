@@ -71,10 +71,15 @@ def worker_memory(client: Any) -> dict[str, float]:
 @cache
 def count_traffic() -> list[int]:
     """Have this worker list the size of each message that it sends."""
-    from boostcore.distributed.links import Link
+    from boostcore.distributed.workers import WorkerPeers
 
-    sizes, send = [], Link.send
-    Link.send = lambda link, message: sizes.append(len(message or b"")) or send(link, message)
+    sizes, transfer = [], WorkerPeers.transfer
+
+    def count(peers: WorkerPeers, rank: int, message: memoryview, room: memoryview) -> None:
+        sizes.append(len(message))
+        transfer(peers, rank, message, room)
+
+    WorkerPeers.transfer = count
     return sizes
 
 

@@ -9,7 +9,7 @@ from weakref import WeakSet
 from dask.delayed import Delayed
 from distributed import Future, KilledWorker, get_client, get_worker
 
-from boostcore.distributed.links import CalledOffError, PeerLostError, accept_links
+from boostcore.distributed.workers import CalledOffError, PeerLostError, accept_links
 
 _Result = TypeVar("_Result")
 
@@ -95,7 +95,8 @@ class Cluster:
         self.wait(futures, needed, look)
         # A plain gather would wait for ever for a result that is lost with its worker.
         gathering = self.client.gather(list(futures), asynchronous=True)
-        fetched = asyncio.run_coroutine_threadsafe(gathering, self.client.loop.asyncio_loop)
+        loop: Any = self.client.loop
+        fetched = asyncio.run_coroutine_threadsafe(gathering, loop.asyncio_loop)
         try:
             self._wait_until(fetched.done, needed, look)
             return fetched.result()

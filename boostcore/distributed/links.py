@@ -1,116 +1,87 @@
-"""Messages between the workers of one fit, over Dask's own connections."""
+"""Moving bytes over one of Dask's connections, from a thread that is not its event loop's."""
 
 import asyncio
-import pickle
-from collections.abc import Sequence
-from queue import Empty, SimpleQueue
-from typing import Any, Self
-from weakref import WeakValueDictionary
+import select
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from ssl import SSLWantReadError, SSLWantWriteError
+from typing import Any
 
-from distributed import Status, get_worker
-from distributed.comm import Comm, connect
+from distributed.comm import Comm
+from distributed.comm.tcp import TCP
 
-from boostcore.peers import LinkedPeers
-
-_OPERATION = "boostcore-link"
 _CHECK_SECONDS = 0.1
 
-# By fit, sender and receiver. Whichever end comes first makes the inbox.
-_INBOXES: WeakValueDictionary[str, SimpleQueue] = WeakValueDictionary()
+# Is called while waiting, and raises to end the wait.
+Check = Callable[[], None]
 
 
-class PeerLostError(ConnectionError):
-    """Another worker has failed or left, and the client knows which."""
+def result_of(future: Future, check: Check) -> Any:
+    while not wait([future], _CHECK_SECONDS).done:
+        check()
+    return future.result()
 
 
-class CalledOffError(Exception):
-    """Nobody waits for this task any more."""
-
-
-def accept_links() -> None:
-    """Let this task's worker take links on the address that it already listens on."""
-    get_worker().handlers[_OPERATION] = _read_link
-
-
-async def _read_link(comm: Comm, name: str) -> None:
-    inbox = _INBOXES.setdefault(name, SimpleQueue())
+def run_on(loop: asyncio.AbstractEventLoop, coroutine: Coroutine, check: Check) -> Any:
+    future = asyncio.run_coroutine_threadsafe(coroutine, loop)
     try:
-        while True:
-            inbox.put(await comm.read())
-    except OSError:
-        comm.abort()
+        return result_of(future, check)
     finally:
-        inbox.put(None)
+        future.cancel()
 
 
 class Link:
-    """Both directions between two workers. The worker's event loop does the reading and writing."""
+    """A connection of any kind, served by the event loop on which it is made."""
 
-    def __init__(self, worker: Any, address: str, outward: str, inward: str) -> None:
-        self.inbox = _INBOXES.setdefault(inward, SimpleQueue())
-        self._loop = worker.loop.asyncio_loop
-        self._outbox: asyncio.Queue[bytes | None] = asyncio.Queue()
-        writing = self._write(address, worker.connection_args, outward)
-        self._writer = asyncio.run_coroutine_threadsafe(writing, self._loop)
+    def __init__(self, comm: Comm) -> None:
+        self._comm, self._loop, self.closed = comm, asyncio.get_running_loop(), asyncio.Event()
 
-    def send(self, message: bytes | None) -> None:
-        """None closes the link, after the messages before it."""
-        self._loop.call_soon_threadsafe(self._outbox.put_nowait, message)
+    def transfer(self, message: memoryview, room: memoryview, check: Check) -> None:
+        """Send `message` while filling `room`. Raise OSError if the other end has gone."""
 
-    async def _write(self, address: str, connection_args: dict[str, Any], name: str) -> None:
-        try:
-            comm = await connect(address, **connection_args)
-            await comm.write({"op": _OPERATION, "name": name, "reply": False})
-            while (message := await self._outbox.get()) is not None:
-                await comm.write(message)
-            await comm.close()
-        except OSError:
-            self.inbox.put(None)
+        async def swap() -> None:
+            if message:
+                await self._comm.write(bytes(message))
+            if room:
+                room[:] = await self._comm.read()
+
+        run_on(self._loop, swap(), check)
+
+    def close(self) -> None:
+        async def close() -> None:
+            await self._comm.close()
+            self.closed.set()
+
+        asyncio.run_coroutine_threadsafe(close(), self._loop)
 
 
-class WorkerPeers(LinkedPeers):
-    """This task among those at `addresses`, or alone. The tasks of one `fit` are linked."""
+class SocketLink(Link):
+    """A TCP or TLS connection, taken off the event loop, which takes several times as long."""
 
-    def __init__(self, fit: str = "", addresses: Sequence[str] = ()) -> None:
-        self._fit, self._addresses, self._worker = fit, addresses, get_worker()
-        self._task = self._worker.state.tasks[self._worker.get_current_task()]
-        self._links: dict[int, Link] = {}
-        if addresses:
-            self.rank, self.size = addresses.index(self._worker.address), len(addresses)
+    def __init__(self, comm: TCP) -> None:
+        super().__init__(comm)
+        assert comm.stream is not None
+        self._socket = comm.stream.socket
+        comm.stream.io_loop.remove_handler(self._socket)
 
-    def check(self) -> None:
-        if self._task.state == "cancelled" or self._worker.status in (
-            Status.closing,
-            Status.closed,
-        ):
-            raise CalledOffError
-
-    def send(self, rank: int, value: Any) -> None:
-        self._link(rank).send(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
-
-    def receive(self, rank: int) -> Any:
-        inbox = self._link(rank).inbox
+    def transfer(self, message: memoryview, room: memoryview, check: Check) -> None:
         while True:
-            try:
-                message = inbox.get(timeout=_CHECK_SECONDS)
-            except Empty:
-                self.check()
-                continue
-            if message is None:
-                raise PeerLostError(
-                    f"The link to the worker at {self._addresses[rank]} has closed."
-                )
-            return pickle.loads(message)
+            with suppress(BlockingIOError, SSLWantReadError, SSLWantWriteError):
+                while message:
+                    message = message[self._socket.send(message) :]
+            with suppress(BlockingIOError, SSLWantReadError, SSLWantWriteError):
+                while room:
+                    if not (n_bytes := self._socket.recv_into(room)):
+                        raise ConnectionResetError
+                    room = room[n_bytes:]
+            if not (message or room):
+                return
+            poll = select.poll()
+            poll.register(self._socket, select.POLLOUT * bool(message) | select.POLLIN * bool(room))
+            if not poll.poll(1000 * _CHECK_SECONDS):
+                check()
 
-    def _link(self, rank: int) -> Link:
-        if rank not in self._links:
-            names = f"{self._fit} {self.rank} {rank}", f"{self._fit} {rank} {self.rank}"
-            self._links[rank] = Link(self._worker, self._addresses[rank], *names)
-        return self._links[rank]
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        for link in self._links.values():
-            link.send(None)
+def link_over(comm: Comm) -> Link:
+    return SocketLink(comm) if isinstance(comm, TCP) else Link(comm)

@@ -20,11 +20,11 @@ from boostcore.data.subsets import count_rows
 from boostcore.data.table import Table
 from boostcore.data.targets import read_labels, read_weights
 from boostcore.distributed.cluster import Cluster, Worker
-from boostcore.distributed.links import WorkerPeers
 from boostcore.distributed.partitions import Partition, Partitions, join
 from boostcore.distributed.pieces import Piece, count_weighty, deal, take_codes, take_vectors
 from boostcore.distributed.reports import Reports, reporting
 from boostcore.distributed.survey import Reading, survey
+from boostcore.distributed.workers import WorkerPeers
 from boostcore.estimators.base import draw_seed
 from boostcore.estimators.boosting_fit import BoostingFit
 from boostcore.estimators.boosting_inputs import Given, Supervision

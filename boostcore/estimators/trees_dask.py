@@ -17,10 +17,10 @@ from boostcore.data.subsets import count_rows
 from boostcore.data.table import Table
 from boostcore.data.targets import read_weights
 from boostcore.distributed.cluster import Cluster, Worker
-from boostcore.distributed.links import WorkerPeers
 from boostcore.distributed.partitions import Partition
 from boostcore.distributed.reports import Reports, reporting
 from boostcore.distributed.tables import SurveyedTable
+from boostcore.distributed.workers import WorkerPeers
 from boostcore.estimators.base import draw_seed
 from boostcore.estimators.growing import prepare_for_forest
 from boostcore.model.ensemble import Ensemble

@@ -1,0 +1,101 @@
+"""The workers of one fit as peers, linked through the addresses that Dask already listens on."""
+
+import asyncio
+from collections.abc import Sequence
+from concurrent.futures import Future
+from typing import Self
+
+from distributed import Status, get_worker
+from distributed.comm import Comm, connect
+
+from boostcore.distributed.links import Link, link_over, result_of, run_on
+from boostcore.peers import LinkedPeers
+
+_OPERATION = "boostcore-link"
+_RETRY_SECONDS = 0.02
+
+# The tasks in this process that wait for links, by fit and rank.
+_RUNNING: dict[tuple[str, int], "WorkerPeers"] = {}
+
+
+class PeerLostError(Exception):
+    """Another worker has failed or left, and the client knows which."""
+
+
+class CalledOffError(Exception):
+    """Nobody waits for this task any more."""
+
+
+def accept_links() -> None:
+    """Let this task's worker take links from its peers."""
+    get_worker().handlers[_OPERATION] = _accept
+
+
+async def _accept(comm: Comm, fit: str, rank: int, caller: int) -> None:
+    peers = _RUNNING.get((fit, rank))
+    await comm.write(peers is not None)
+    if peers is not None:
+        link = link_over(comm)
+        peers.calls[caller].set_result(link)
+        # On return, the worker would read on from the connection.
+        await link.closed.wait()
+
+
+class WorkerPeers(LinkedPeers):
+    """This task among those of the same `fit` at `addresses`, or else alone."""
+
+    def __init__(self, fit: str = "", addresses: Sequence[str] = ()) -> None:
+        self._fit, self._addresses, self._worker = fit, addresses, get_worker()
+        self._task = self._worker.state.tasks[self._worker.get_current_task()]
+        self._links: dict[int, Link] = {}
+        self.calls: list[Future[Link]] = [Future() for _ in addresses]
+        if addresses:
+            self.rank, self.size = addresses.index(self._worker.address), len(addresses)
+
+    def check(self) -> None:
+        is_closing = self._worker.status in (Status.closing, Status.closed)
+        if is_closing or self._task.state == "cancelled":
+            raise CalledOffError
+
+    def transfer(self, rank: int, message: memoryview, room: memoryview) -> None:
+        try:
+            if rank not in self._links:
+                self._open(rank)
+            self._links[rank].transfer(message, room, self.check)
+        except OSError as error:
+            raise PeerLostError(f"The worker at {self._addresses[rank]} has gone.") from error
+
+    def _open(self, rank: int) -> None:
+        # The caller speaks first, once its event loop has let go and can no longer read ahead.
+        greeting, nothing = memoryview(bytearray(1)), memoryview(b"")
+        if rank < self.rank:
+            self._links[rank] = run_on(self._worker.loop.asyncio_loop, self._call(rank), self.check)
+            self._links[rank].transfer(greeting, nothing, self.check)
+            return
+        self._links[rank] = result_of(self.calls[rank], self.check)
+        self._links[rank].transfer(nothing, greeting, self.check)
+
+    async def _call(self, rank: int) -> Link:
+        comm = await connect(self._addresses[rank], **self._worker.connection_args)
+        request = {"fit": self._fit, "rank": rank, "caller": self.rank}
+        try:
+            while True:
+                await comm.write({"op": _OPERATION, "reply": False, **request})
+                if await comm.read():
+                    return link_over(comm)
+                await asyncio.sleep(_RETRY_SECONDS)
+        except BaseException:
+            comm.abort()
+            raise
+
+    def __enter__(self) -> Self:
+        _RUNNING[self._fit, self.rank] = self
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        del _RUNNING[self._fit, self.rank]
+        for rank, link in self._links.items():
+            if rank < self.rank:
+                link.close()
+        for call in self.calls:
+            call.add_done_callback(lambda answered: answered.result().close())
