@@ -79,6 +79,17 @@ def test_a_forest_keeps_its_finished_trees_after_a_worker_is_killed(client, monk
     assert_same_model(model, boostcore.RandomForestRegressor(400, random_state=0).fit(X, Y))
 
 
+def test_fits_inside_tasks_do_not_wait_for_their_own_threads(client):
+    model = regressor()
+
+    def fit(sign):
+        return model.fit(da.from_array(X, chunks=(500, -1)), sign * Y)
+
+    found = client.submit(fit, 1), client.submit(fit, -1)
+    assert_same_model(found[0].result(60), regressor().fit(X, Y))
+    assert_same_model(found[1].result(60), regressor().fit(X, -Y))
+
+
 def n_running(dask_worker):
     return len(dask_worker.state.executing) + len(dask_worker.state.long_running)
 

@@ -1,6 +1,8 @@
 """Fitting gradient boosting on a local Dask cluster."""
 
 import atexit
+import math
+import time
 from collections.abc import Mapping
 from functools import cache, partial
 from pathlib import Path
@@ -13,10 +15,13 @@ import pandas as pd
 from bench import datasets
 from bench.boosters import QUANTISED, lightgbm_settings, xgboost_settings
 from bench.datasets import Dataset
-from bench.spec import THREADS, Contender, Job, Outcome, Params, Suite, Trial
+from bench.report import duration, table
+from bench.spec import THREADS, Contender, Job, Outcome, Params, Result, Suite, Trial
 from bench.suites.boosting import PARAMS
 
-N_PARTITIONS = 20
+N_ROWS, N_PARTITIONS = 5_000_000, 20
+# What the estimate assumes of a network, and of its workers.
+STEP_SECONDS, BYTES_PER_SECOND, THREADS_PER_WORKER = 0.3e-3, 1.25e9, 8
 MEMORY_LIMIT = 2e9
 TALL_SHAPE, TALL_CHUNK_ROWS = (8_000_000, 100), 100_000
 ON_ONE_MACHINE = "boostcore, threads"
@@ -106,12 +111,17 @@ def prepare_on_one_machine(data: Dataset, params: Params) -> Trial:
 
     folder = write_parquet(data)
 
-    def fit() -> Any:
+    def fit() -> tuple[Any, float]:
         frame = pd.read_parquet(folder)
-        y = frame.pop("y")
-        return GradientBoostingClassifier(**params, n_jobs=THREADS, random_state=0).fit(frame, y)
+        y, start = frame.pop("y"), time.perf_counter()
+        model = GradientBoostingClassifier(**params, n_jobs=THREADS, random_state=0).fit(frame, y)
+        return model, time.perf_counter() - start
 
-    return Trial(fit, lambda model: data.loss(model.predict_proba(data.test.X)))
+    return Trial(
+        fit,
+        lambda outcome: data.loss(outcome[0].predict_proba(data.test.X)),
+        lambda outcome: {"Seconds after reading": outcome[1]},
+    )
 
 
 def prepare_lightgbm(data: Dataset, params: Params, **options: Any) -> Trial:
@@ -170,17 +180,46 @@ def prepare_beyond_memory(data: Dataset, params: Params) -> Trial:
     )
 
 
-def against_one_machine(outcomes: Mapping[str, Outcome]) -> str:
-    results = outcomes["parquet"].results
-    ratio = results["boostcore"].seconds / results[ON_ONE_MACHINE].seconds
-    return f"The cluster takes {ratio:.2f} times as long as our own fit on {THREADS} threads."
+def estimate(ours: Result, alone: Result) -> str:
+    per_row = alone.figures["Seconds after reading"] * THREADS / N_ROWS / PARAMS["n_estimators"]
+    per_doubling = (
+        ours.figures["Messages"] * STEP_SECONDS + ours.figures["kB"] * 1e3 / BYTES_PER_SECOND
+    )
+
+    def describe(n_rows: float, n_workers: int) -> str:
+        summing = per_row * n_rows / (n_workers * THREADS_PER_WORKER)
+        waiting = per_doubling * math.log2(n_workers)
+        return f"{duration(summing + waiting)} ({waiting / (summing + waiting):.0%} exchanging)"
+
+    rows = [
+        {"Rows": f"{n_rows / 1e6:,.0f}M"}
+        | {f"{n} workers": describe(n_rows, n) for n in (2, 16, 64)}
+        for n_rows in (5e6, 1e8, 2e9)
+    ]
+    least_rows = 2 * per_doubling / per_row * THREADS_PER_WORKER
+    return (
+        "**An estimate, not a measurement**, of the time per tree on larger clusters. It takes the "
+        f"traffic and the {per_row * 1e9:.0f} ns per row, tree and thread from this run. It "
+        f"assumes workers of {THREADS_PER_WORKER} threads that scale perfectly, "
+        f"{STEP_SECONDS * 1e3:g} ms per message and {BYTES_PER_SECOND * 8 / 1e9:g} Gbit/s. "
+        "Doubling the workers stops paying "
+        f"once each has fewer than {least_rows / 1e6:.1f}M rows.\n\n{table(rows)}"
+    )
+
+
+def summarise(outcomes: Mapping[str, Outcome]) -> str:
+    ours, alone = (outcomes["parquet"].results[name] for name in ("boostcore", ON_ONE_MACHINE))
+    return (
+        f"The cluster takes {ours.seconds / alone.seconds:.2f} times as long as our own fit on "
+        f"{THREADS} threads.\n\n{estimate(ours, alone)}"
+    )
 
 
 JOBS = [
     Job(
         "parquet",
         "5M × 28, 2 classes, 63 leaves",
-        partial(datasets.synthetic, "binary", 5_000_000, 28),
+        partial(datasets.synthetic, "binary", N_ROWS, 28),
         [
             Contender("boostcore", "boostcore", prepare_boostcore),
             Contender(ON_ONE_MACHINE, "boostcore", prepare_on_one_machine),
@@ -206,4 +245,4 @@ JOBS = [
     ),
 ]
 
-SUITE = Suite("Dask", METHOD, JOBS, against_one_machine)
+SUITE = Suite("Dask", METHOD, JOBS, summarise)

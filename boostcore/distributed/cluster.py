@@ -3,11 +3,12 @@
 import asyncio
 import time
 from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple, Self, TypeVar
 from weakref import WeakSet
 
 from dask.delayed import Delayed
-from distributed import Future, KilledWorker, get_client, get_worker
+from distributed import Future, KilledWorker, get_client, get_worker, worker_client
 
 from boostcore.distributed.workers import CalledOffError, PeerLostError, accept_links
 
@@ -59,14 +60,20 @@ class Cluster:
                 "Fitting on a Dask collection needs a cluster. dask.distributed.Client() starts "
                 "one on this machine; X.compute() gives a table that needs none."
             ) from None
+        self._exits = ExitStack()
         self._futures: WeakSet[Future] = WeakSet()
         self._last_seen, self._stuck_since = time.monotonic(), dict[str, float]()
 
     def __enter__(self) -> Self:
+        # A task that waits for others must give up its thread, which they may need.
+        with suppress(ValueError):
+            get_worker()
+            self._exits.enter_context(worker_client())
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._cancel()
+        with self._exits:
+            self._cancel()
 
     def _cancel(self) -> None:
         if self.client.status == "running":
@@ -82,6 +89,11 @@ class Cluster:
         future = self.client.submit(function, *arguments, pure=False, **options)
         self._futures.add(future)
         return future
+
+    def map(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> list[Future]:
+        futures = self.client.map(function, *arguments, pure=False, **options)
+        self._futures.update(futures)
+        return futures
 
     def compute(self, tasks: Sequence[Delayed]) -> list[Any]:
         return self.results(self.start(tasks))

@@ -80,15 +80,16 @@ def deal(
     threads = np.cumsum([0, *(worker.n_threads for worker in workers)])
     spare = sum(counts) - len(workers)
     bounds = (spare * threads // threads[-1] + np.arange(len(threads))).tolist()
-    # A piece whose rows all have weight 0 may go to two workers, since it only adds classes.
-    return [
-        [
-            cluster.submit(_take, pieces[index], first, end, workers=[worker.address])
+    shares = []
+    for worker, span in zip(workers, pairwise(bounds), strict=True):
+        # A piece whose rows all have weight 0 may go to two workers, since it only adds classes.
+        own = [
+            (pieces[index], first, end)
             for index, first, end in overlaps(counts, *span)
             if first < end or not counts[index]
         ]
-        for worker, span in zip(workers, pairwise(bounds), strict=True)
-    ]
+        shares.append(cluster.map(_take, *zip(*own, strict=True), workers=[worker.address]))
+    return shares
 
 
 def take_vectors(pieces: Sequence[Piece]) -> dict[str, Any]:

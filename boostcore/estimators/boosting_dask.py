@@ -149,9 +149,7 @@ def _share_out(
     ]
     started = iter(cluster.start([task for some in tasks for task in some]))
     pieces = [[next(started) for _ in some] for some in tasks]
-    counts = [
-        cluster.results([cluster.submit(count_weighty, one) for one in some]) for some in pieces
-    ]
+    counts = [cluster.results(cluster.map(count_weighty, some)) for some in pieces]
     if not sum(counts[-1]):
         raise ValueError("X_val has no rows, or every one of them has the weight zero.")
     worth = sum(counts[0]) * (job.schema.n_columns + _CELLS_PER_ROW) // LEAST_CELLS_PER_WORKER
