@@ -38,6 +38,7 @@ from boostcore.threads import _within_quota, count_threads
 from boostcore.training import progress
 
 needs_two_cores = pytest.mark.skipif(count_threads(None) < 2, reason="only one core is usable")
+needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits on a process")
 
 
 def with_threads(entry, n_jobs):
@@ -121,6 +122,7 @@ def fit_in_ever_more_memory():
 
 
 @pytest.mark.skipif("libasan" in os.environ.get("LD_PRELOAD", ""), reason="ASan owns the heap")
+@needs_linux
 def test_running_out_of_memory_is_an_exception_that_changes_nothing():
     # Without these settings the C library would serve the fits from memory it has kept back.
     printed = run_apart(
@@ -197,6 +199,7 @@ def use_of(entry):
 @each("n_jobs")
 @needs_two_cores
 @pytest.mark.parametrize("limit", [one_core, lambda: threadpool_limits(1)], ids=["cores", "pool"])
+@needs_linux
 def test_a_limit_of_one_thread_is_respected(entry, limit):
     # Stacking's final model calls BLAS, whose threads were started before the affinity was set.
     with threadpool_limits(1, user_api="blas"), limit():
@@ -227,6 +230,7 @@ def test_a_containers_cpu_quota_is_respected(entry, monkeypatch, tmp_path, as_in
 
 
 @needs_two_cores
+@needs_linux
 def test_a_limit_that_is_lifted_is_forgotten(as_in_a_new_process):
     with one_core():
         assert count_threads(None) == 1
@@ -248,6 +252,7 @@ def test_joblib_workers_share_the_cores():
 
 
 @each("n_jobs")
+@needs_linux
 def test_no_setting_of_the_process_is_changed(entry):
     X, y = entry.table(5000)
 
