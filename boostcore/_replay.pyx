@@ -42,7 +42,7 @@ cdef int replay_shard(void* context, Py_ssize_t index, int worker) except -1 nog
     for i in range(job.n_splits):
         division = &job.divisions[i]
         (<Shards>job.rows).divide(
-            index, division.node, 2 * i + 1, division.column, division.rule, worker
+            index, division.node, 2 * i + 1, 2 * i + 2, division.column, division.rule, worker
         )
     for leaf in range(job.n_splits + 1):
         entries = entries_of(shard, job.leaf_nodes[leaf], ORDINARY)

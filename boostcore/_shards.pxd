@@ -48,7 +48,7 @@ cdef class Shards:
     cdef uint8_t* flags_of(self, int worker) noexcept nogil
     cdef void sort_by_kind(self, Py_ssize_t shard, bint mixed, int worker) noexcept nogil
     cdef void divide(
-        self, Py_ssize_t shard, int32_t parent, int32_t left,
+        self, Py_ssize_t shard, int32_t parent, int32_t left, int32_t right,
         const StoredColumn* column, Rule rule, int worker,
     ) noexcept nogil
 

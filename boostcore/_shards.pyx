@@ -117,7 +117,7 @@ cdef class Shards:
             start += count
 
     cdef void divide(
-        self, Py_ssize_t index, int32_t parent, int32_t left,
+        self, Py_ssize_t index, int32_t parent, int32_t left, int32_t right,
         const StoredColumn* column, Rule rule, int worker,
     ) noexcept nogil:
         """Give a shard's part of `parent` to its children. `rule` says which codes go right."""
@@ -140,7 +140,7 @@ cdef class Shards:
                 n_first = partition(&rule, shard.entries + span.start, span.count, ROW_MASK, spare)
             elif span.count:
                 n_first = span.count - pull_out(column, &rule, shard, span, spare)
-            span_of(shard, left + first, kind)[0] = Span(span.start, n_first)
-            span_of(shard, left + 1 - first, kind)[0] = Span(
+            span_of(shard, right if first else left, kind)[0] = Span(span.start, n_first)
+            span_of(shard, left if first else right, kind)[0] = Span(
                 span.start + n_first, span.count - n_first
             )

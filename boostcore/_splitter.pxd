@@ -38,7 +38,7 @@ cdef struct Step:
     bint searched[2]
     Histogram* histograms[2]
     const StoredColumn* column
-    Rule rule
+    Rule rule  # sends the rows of `nodes[0]` to the right
     bint summed_by_shard
     bint exchanged  # the peers' sums have been added up, and only need searching
 
@@ -73,6 +73,7 @@ cdef class HistogramGrower(Grower):
     cdef int _cut_levels(
         self, int32_t parent, const Feature* feature, Cumulative bins, Sums* left
     ) except -1 nogil
+    cdef void _reverse_rule(self, int32_t n_bins) noexcept nogil
     cdef bint _is_heavier(self, Sums left, Sums total) noexcept nogil
     cdef void _describe_children(self, int32_t parent, Sums left) noexcept nogil
     cdef void _visit_shard(self, Py_ssize_t index, int worker) noexcept nogil

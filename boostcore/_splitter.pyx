@@ -128,6 +128,8 @@ cdef class HistogramGrower(Grower):
         step.parent, step.column = parent, &feature.column
         step.nodes[0] = left + (self.nodes[left + 1].count < self.nodes[left].count)
         step.nodes[1] = 2 * left + 1 - step.nodes[0]
+        if step.nodes[0] == left:
+            self._reverse_rule(feature.n_bins)
         for side in range(2):
             step.searched[side] = self.may_split(step.nodes[side])
         step.histograms[0], step.histograms[1], state.histogram = NULL, state.histogram, NULL
@@ -271,6 +273,14 @@ cdef class HistogramGrower(Grower):
         self.step.rule = Rule(NULL, 0, self.goes_right, 0, 0)
         return 0
 
+    cdef void _reverse_rule(self, int32_t n_bins) noexcept nogil:
+        """Swap the sides. Rows that go right are moved twice, so they should be the fewer."""
+        cdef Rule* rule = &self.step.rule
+        cdef int32_t code
+        rule.first_right, rule.n_right = rule.first_right + rule.n_right, -rule.n_right
+        for code in range(0 if rule.goes_right == NULL else n_bins + 1):
+            self.goes_right[code] ^= 1
+
     cdef bint _is_heavier(self, Sums left, Sums total) noexcept nogil:
         if self.weighted:
             return 2 * left.hessian >= total.hessian
@@ -298,7 +308,7 @@ cdef class HistogramGrower(Grower):
         cdef int32_t band, n_bands = self.layout.n_bands
         if step.parent >= 0:
             self.rows.divide(
-                index, step.parent, self.nodes[step.parent].left, step.column, step.rule, worker
+                index, step.parent, step.nodes[1], step.nodes[0], step.column, step.rule, worker
             )
         if step.histograms[0] == NULL:
             return
