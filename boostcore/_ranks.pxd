@@ -13,7 +13,7 @@ cdef class RankedTable:
     cdef void* codes
     cdef int code_size
     cdef Py_ssize_t row_length  # in codes
-    cdef uint32_t[::1] highest  # each feature's highest code
+    cdef uint32_t[::1] highest  # no code of a feature is higher
     cdef bint lazy
     cdef object scratch_array
     cdef double* scratch
@@ -23,6 +23,8 @@ cdef class RankedTable:
     cdef object row_array
     cdef const uint32_t* stored_rows
     cdef uint32_t[::1] zero_codes
+    cdef object stored_codes, indexing
+    # After `index_rows`.
     cdef const int64_t[::1] row_starts
     cdef const int32_t[::1] row_features
     cdef const uint32_t[::1] row_codes
@@ -37,7 +39,7 @@ cdef class RankedTable:
     cdef const uint32_t* _code(
         self, Py_ssize_t feature, double* values, Py_ssize_t count
     ) noexcept nogil
-    cdef object _index_rows(self, codes)
+    cdef int index_rows(self) except -1
     cdef object _allocate(self, dtype)
 
 

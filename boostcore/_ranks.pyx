@@ -11,6 +11,8 @@ from boostcore._simd cimport prefetch_to_l1
 from boostcore._sorting cimport float_key, sort_positions
 from boostcore._team cimport Team
 
+from threading import Lock
+
 import numpy as np
 from scipy.sparse import csc_array
 
@@ -75,30 +77,59 @@ cdef inline void store_codes(
         out[i * stride] = codes[i]
 
 
-cdef void space_out(const double* values, uint64_t* keys, Py_ssize_t count) noexcept nogil:
-    """Replace sorted ranks by the keys of floats that keep the proportions between the values.
+cdef struct Spacing:
+    double origin, scale
 
-    Values that would round together are pushed apart. Infinities lie a little beyond the rest.
-    """
+
+cdef Spacing choose_spacing(const double* values, Py_ssize_t count) noexcept nogil:
+    """Map the finite values into [-1, 1], with a shift only if they all lie close together."""
     cdef Py_ssize_t i
-    cdef double value, low = INFINITY, high = -INFINITY
+    cdef double low = INFINITY, high = -INFINITY
     cdef int exponent
-    cdef uint64_t rank = 0, code = 0
     for i in range(count):
-        value = values[<uint32_t>keys[i]]
-        if fabs(value) < INFINITY:
-            low, high = min(low, value), max(high, value)
+        if fabs(values[i]) < INFINITY:
+            low, high = min(low, values[i]), max(high, values[i])
     if low > high:
         low = high = 0
     cdef double origin = min(max(0.0, low), high)
+    if fabs(origin) <= high - low:
+        origin = 0
     frexp(max(high - origin, origin - low), &exponent)
     # So small a scale leaves 2³⁰ codes above the largest value to be pushed into.
-    cdef double scale = ldexp(1, min(-exponent, 1000))
+    return Spacing(origin, ldexp(1, min(-exponent, 1000)))
+
+
+cdef inline float space(double value, Spacing spacing) noexcept nogil:
+    """Infinities lie a little beyond the rest."""
+    return <float>min(max((value - spacing.origin) * spacing.scale + 0.0, -2.0), 2.0)
+
+
+cdef bint space_exactly(
+    const double* values, Py_ssize_t count, Spacing spacing, uint32_t* codes
+) noexcept nogil:
+    """Code the values without sorting them, unless one is rounded and so could meet another."""
+    cdef Py_ssize_t i
+    cdef float spaced
+    cdef double restored
+    for i in range(count):
+        spaced = space(values[i], spacing)
+        restored = spaced / spacing.scale + spacing.origin
+        if fabs(values[i]) < INFINITY and restored != values[i]:
+            return False
+        codes[i] = float_key(spaced) if values[i] == values[i] else 0
+    return True
+
+
+cdef void space_out(
+    const double* values, uint64_t* keys, Py_ssize_t count, Spacing spacing
+) noexcept nogil:
+    """Replace sorted ranks by the keys of floats, pushing apart those that round together."""
+    cdef Py_ssize_t i
+    cdef uint64_t rank = 0, code = 0
     for i in range(count):
         if i == 0 or keys[i] >> 32 != rank:
             rank = keys[i] >> 32
-            value = min(max((values[<uint32_t>keys[i]] - origin) * scale, -2.0), 2.0)
-            code = max(code + 1, <uint64_t>float_key(<float>value))
+            code = max(code + 1, <uint64_t>float_key(space(values[<uint32_t>keys[i]], spacing)))
         keys[i] = (code - 1) << 32 | <uint32_t>keys[i]
 
 
@@ -141,15 +172,20 @@ cdef class RankedTable:
         self.scratch_array = None
         narrowest = np.min_scalar_type(np.max(self.highest))
         if self.sparse:
-            self._index_rows(codes[:, 0])
+            self.stored_codes, self.indexing = codes[:, 0], Lock()
         elif narrowest != codes.dtype:
             self._allocate(narrowest)[:] = codes
 
-    cdef object _index_rows(self, codes):
-        by_column = codes, self.row_array, np.asarray(self.starts)
-        by_row = csc_array(by_column, shape=(self.n_rows, self.n_features)).tocsr()
-        self.row_starts, self.row_codes = by_row.indptr.astype(np.int64), by_row.data
-        self.row_features = by_row.indices.astype(np.int32, copy=False)
+    cdef int index_rows(self) except -1:
+        """Copy the stored codes row by row, the first time that a thread asks."""
+        with self.indexing:
+            if self.stored_codes is not None:
+                by_column = self.stored_codes, self.row_array, np.asarray(self.starts)
+                by_row = csc_array(by_column, shape=(self.n_rows, self.n_features)).tocsr()
+                self.row_starts, self.row_codes = by_row.indptr.astype(np.int64), by_row.data
+                self.row_features = by_row.indices.astype(np.int32, copy=False)
+                self.stored_codes = None
+        return 0
 
     cdef object _allocate(self, dtype):
         """Make room for the codes. Rows that nearly fill whole cache lines are padded to them."""
@@ -171,17 +207,23 @@ cdef class RankedTable:
         cdef uint64_t* keys = <uint64_t*>values + self.n_rows + 1
         cdef uint32_t* codes = <uint32_t*>(keys + self.n_rows + 1)
         cdef Py_ssize_t i, known = 0
+        cdef Spacing spacing
         if self.n_levels[feature] >= 0:
             for i in range(count):
                 codes[i] = <uint32_t>(values[i] + 1)
             self.highest[feature] = self.n_levels[feature]
             return codes
+        if self.spaced:
+            spacing = choose_spacing(values, count)
+            if space_exactly(values, count, spacing, codes):
+                self.highest[feature] = float_key(2)
+                return codes
         for i in range(count):
             keys[known] = i
             known += values[i] == values[i]
         sort_positions(values, keys, known, <uint64_t*>codes)
         if self.spaced:
-            space_out(values, keys, known)
+            space_out(values, keys, known, spacing)
         for i in range(count):
             codes[i] = 0
         for i in range(known):

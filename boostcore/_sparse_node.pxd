@@ -24,6 +24,7 @@ cdef class SparseNode:
     cdef const Entry* entries
     cdef Py_ssize_t count, capacity
     cdef uint32_t* positions  # by row; only those of the node's rows mean anything
+    cdef bint has_rows
     # With `is_listed`: the features that the node has values of, and each one's run of `matches`.
     cdef bint is_listed
     cdef int32_t* features
@@ -31,8 +32,8 @@ cdef class SparseNode:
     cdef Run* runs
     cdef Match* matches
 
-    cdef void open(self, const Entry* entries, Py_ssize_t count, Py_ssize_t n_asked) noexcept nogil
-    cdef void expect(self, Py_ssize_t n_asked) noexcept nogil
+    cdef int open(self, const Entry* entries, Py_ssize_t count, Py_ssize_t n_asked) except -1 nogil
+    cdef int expect(self, Py_ssize_t n_asked) except -1 nogil
     cdef Matches find(self, int32_t feature, Match* scratch) noexcept nogil
     cdef void _list_features(self) noexcept nogil
 

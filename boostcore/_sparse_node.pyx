@@ -33,7 +33,7 @@ cdef class SparseNode:
         self.runs = <Run*>self.arena.take(table.n_features, sizeof(Run))
         self.matches = <Match*>self.arena.take(self.capacity, sizeof(Match))
 
-    cdef void open(self, const Entry* entries, Py_ssize_t count, Py_ssize_t n_asked) noexcept nogil:
+    cdef int open(self, const Entry* entries, Py_ssize_t count, Py_ssize_t n_asked) except -1 nogil:
         """Turn to a node, of which `n_asked` features will be searched."""
         cdef Py_ssize_t i
         for i in range(self.n_features):
@@ -42,14 +42,21 @@ cdef class SparseNode:
         self.expect(n_asked)
         for i in range(0 if self.is_listed else count):
             self.positions[<uint32_t>entries[i]] = i
+        return 0
 
-    cdef void expect(self, Py_ssize_t n_asked) noexcept nogil:
+    cdef int expect(self, Py_ssize_t n_asked) except -1 nogil:
         """List the node's values, if that is quicker than reading so many columns."""
         cdef double n_stored = self.table.starts[self.table.n_features]
         cdef double in_node = n_stored / self.table.n_rows * self.count
         cdef double per_column = min(n_stored / self.table.n_features, SEARCH_STEPS * self.count)
-        if not self.is_listed and in_node <= min(self.capacity, n_asked * (2 + per_column / 3)):
-            self._list_features()
+        if self.is_listed or in_node > min(self.capacity, n_asked * (2 + per_column / 3)):
+            return 0
+        if not self.has_rows:
+            with gil:
+                self.table.index_rows()
+            self.has_rows = True
+        self._list_features()
+        return 0
 
     cdef void _list_features(self) noexcept nogil:
         cdef Run* runs = self.runs
