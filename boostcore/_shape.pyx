@@ -1,6 +1,6 @@
 """A stored tree's nodes, numbered in preorder with the leaves among them."""
 
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 import numpy as np
 
@@ -33,8 +33,8 @@ def add_upwards(const int64_t[::1] rights, double[:, ::1] amounts):
 def trace_paths(const int64_t[::1] rights, const int64_t[::1] leaves, Py_ssize_t length):
     """Return the nodes from the root to each of `leaves` in turn, `length` in all."""
     cdef int64_t leaf, node, row, end = 0
-    array = np.empty(length, dtype=np.int64)
-    cdef int64_t[::1] paths = array
+    array = np.empty(length, dtype=np.int32)
+    cdef int32_t[::1] paths = array
     for row in range(leaves.shape[0]):
         leaf, node = leaves[row], 0
         while node != leaf:

@@ -17,6 +17,8 @@ from boostcore.data.sizes import check_size
 
 # A frame of numbers this short is copied whole sooner than it is split into series.
 _SHORT_FRAME = 256
+# pandas takes so long over each series that this holds for longer frames, if the copy is small.
+_SHORT_PANDAS_FRAME, _MOST_COPIED_CELLS = 8192, 1 << 19
 # pandas keeps its row labels under this name in Arrow and Parquet. They are no feature.
 _SAVED_INDEX = "__index_level_0__"
 _ONE_ROW = " A tree model's predict_one takes a single row as it is."
@@ -70,7 +72,7 @@ def open_table(X: Any) -> Source:
 
 def open_frame(X: Any) -> Source | None:
     """Open a data frame of any library. Return None if `X` is something else."""
-    if isinstance(X, np.ndarray | list | tuple):
+    if isinstance(X, np.ndarray | list | tuple) or sparse.issparse(X):
         return None
     if is_pandas_dataframe(X):
         return _open_pandas(X)
@@ -103,7 +105,8 @@ def _open_pandas(frame: Any) -> Source:
 
     dtypes = frame.dtypes.tolist()
     source = Source(frame.shape, frame.columns.tolist(), lambda j: split()[j], read_pandas)
-    if len(frame) <= _SHORT_FRAME and all(map(_is_plain_number, dtypes)):
+    most_rows = min(_SHORT_PANDAS_FRAME, _MOST_COPIED_CELLS // max(len(dtypes), 1))
+    if len(frame) <= max(most_rows, _SHORT_FRAME) and all(map(_is_plain_number, dtypes)):
         source.matrix = frame.to_numpy(np.float64)
     elif dtypes and all(map(_is_sparse_around_zero, dtypes)):
         source.matrix = _join_sparse([series.array for series in split()], frame.shape)

@@ -35,6 +35,8 @@ def read_series(series: Any) -> Column:
 
 
 def _reader(data: Any) -> Callable[[Any], Column] | None:
+    if type(data) is np.ndarray:
+        return None
     pandas, arrow = get_pandas(), get_pyarrow()
     if pandas and isinstance(data, pandas.Series | pandas.Index):
         return read_pandas

@@ -16,6 +16,7 @@ from boostcore.data.containers import is_dask
 from boostcore.data.schema import Schema
 from boostcore.data.table import Table
 from boostcore.estimators.base import draw_seed
+from boostcore.estimators.cart import gain_shares
 from boostcore.estimators.combining import FIT_DOC, MODEL
 from boostcore.estimators.lazy import by_partition
 from boostcore.estimators.parameters import (
@@ -181,6 +182,9 @@ class BaseAdaBoost(Replicator):
 
     @property
     def feature_importances_(self) -> np.ndarray:
+        if self._holds_trees:
+            weights = self.estimator_weights_
+            return gain_shares(self._ensemble, weights) / weights.sum()
         each = [member.feature_importances_ for member in self.estimators_]
         return np.average(each, axis=0, weights=self.estimator_weights_)
 

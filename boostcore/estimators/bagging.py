@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from boostcore.data.schema import Schema
 from boostcore.data.subsets import conform, outline
 from boostcore.data.targets import encode_labels
+from boostcore.estimators.cart import best_columns
 from boostcore.estimators.cart_parameters import FOREST
 from boostcore.estimators.combining import COMBINING, FIT_DOC, MODEL
 from boostcore.estimators.growing import (
@@ -261,7 +262,7 @@ class BaggingClassifier(ClassifierMixin, BaseBagging):
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the likeliest class of each row."""
-        winners = self._mean_scores(X).argmax(axis=1)
+        winners = best_columns(self._mean_scores(X))
         return self.classes_.take(winners)
 
     def predict_proba(self, X: Any) -> np.ndarray:

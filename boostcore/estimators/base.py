@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from boostcore.data.schema import Schema
 from boostcore.data.table import Table
-from boostcore.estimators.fitted import column_attributes, replace_fitted
+from boostcore.estimators.fitted import check_fitted, column_attributes, replace_fitted
 from boostcore.estimators.lazy import by_partition
 from boostcore.model.ensemble import Ensemble
 from boostcore.model.explanation import Explanation, build_explanation
@@ -50,8 +49,7 @@ class TreeEstimator(BaseEstimator):
         return "_predictor" in self.__dict__
 
     def _check_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.")
+        check_fitted(self)
 
     @property
     def _ensemble(self) -> Ensemble:

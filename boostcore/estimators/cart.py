@@ -18,6 +18,7 @@ from boostcore.data.targets import encode_labels, read_labels, read_targets, rea
 from boostcore.estimators.cart_parameters import resolve_settings
 from boostcore.estimators.lazy import by_partition
 from boostcore.estimators.views import ForestHolder
+from boostcore.model.ensemble import Ensemble
 from boostcore.model.structure import nodes_of_leaves, paths_to
 from boostcore.training.trees import Targets, TrainingSet, TreeSettings
 from boostcore.training.weights import (
@@ -32,6 +33,17 @@ def indicator_matrix(columns: np.ndarray, starts: np.ndarray, n_columns: int, dt
     """Return a CSR matrix of ones, of the class that scikit-learn is set to return."""
     kind = csr_array if get_config()["sparse_interface"] == "sparray" else csr_matrix
     return kind((np.ones(len(columns), dtype), columns, starts), (len(starts) - 1, n_columns))
+
+
+def gain_shares(ensemble: Ensemble, tree_weights: np.ndarray | None = None) -> np.ndarray:
+    """Add up each feature's share of each tree's gain, times the tree's weight."""
+    starts = ensemble.tree_starts
+    sizes = starts[1:] - starts[:-1]
+    totals = np.bincount(np.arange(len(sizes)).repeat(sizes), ensemble.gains, len(sizes))
+    shares = ensemble.gains / np.where(totals, totals, 1).repeat(sizes)
+    if tree_weights is not None:
+        shares *= tree_weights.repeat(sizes)
+    return ensemble.sum_by_feature(shares)
 
 
 @dataclass(frozen=True)
@@ -113,10 +125,7 @@ class CartEstimator(ForestHolder):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        ensemble = self._ensemble
-        trees = np.repeat(np.arange(ensemble.n_trees), np.diff(ensemble.tree_starts))
-        totals = np.bincount(trees, ensemble.gains, ensemble.n_trees)
-        shares = ensemble.sum_by_feature(ensemble.gains / np.where(totals, totals, 1)[trees])
+        shares = gain_shares(self._ensemble)
         return shares / (shares.sum() or 1)
 
     def __sklearn_tags__(self) -> Tags:
@@ -221,10 +230,15 @@ def by_output(classes: list[np.ndarray], scores: np.ndarray) -> list[np.ndarray]
     return [scores[:, start:end] for start, end in pairwise(ends)]
 
 
+def best_columns(scores: np.ndarray) -> np.ndarray:
+    """Return `argmax` along each row. With two columns, comparing them is several times quicker."""
+    return scores[:, 1] > scores[:, 0] if scores.shape[1] == 2 else scores.argmax(axis=1)
+
+
 def likeliest(classes: list[np.ndarray], scores: np.ndarray) -> np.ndarray:
     """Return the best-scored class of each output, as a vector if there is one output."""
     parts = by_output(classes, scores)
-    picks = [labels.take(part.argmax(1)) for labels, part in zip(classes, parts, strict=True)]
+    picks = [labels.take(best_columns(part)) for labels, part in zip(classes, parts, strict=True)]
     if len({pick.dtype.kind for pick in picks}) > 1:
         picks = [pick.astype(object) for pick in picks]
     return np.column_stack(picks) if len(picks) > 1 else picks[0]

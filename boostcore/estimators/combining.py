@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.utils import Bunch, Tags, get_tags
-from sklearn.utils.validation import check_is_fitted
 
 from boostcore.data.schema import Schema
 from boostcore.data.subsets import conform, outline
 from boostcore.estimators.fitted import (
+    check_fitted,
     check_input_features,
     class_attributes,
     column_attributes,
@@ -43,10 +43,10 @@ SPLITTER = (
 
 def _is_named_model(pair: Any) -> bool:
     is_pair = isinstance(pair, list | tuple) and len(pair) == 2 and isinstance(pair[0], str)
-    return is_pair and (_is_dropped(pair[1]) or bool(MODEL.contains(pair[1])))
+    return is_pair and (is_dropped(pair[1]) or bool(MODEL.contains(pair[1])))
 
 
-def _is_dropped(model: Any) -> bool:
+def is_dropped(model: Any) -> bool:
     return isinstance(model, str) and model == "drop"
 
 
@@ -117,9 +117,12 @@ class Combiner(MetaEstimatorMixin, BaseEstimator):
             attributes |= column_attributes(schema)
         replace_fitted(self, attributes | class_attributes(rows.classes))
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_outline" in self.__dict__
+
     def _conform(self, X: Any) -> Any:
         """Return `X` with the columns that the members were fitted on."""
-        check_is_fitted(self)
+        check_fitted(self)
         return conform(X, self._outline)
 
     def __sklearn_tags__(self) -> Tags:
@@ -163,7 +166,7 @@ class NamedCombiner(Combiner):
         return super().set_params(**parameters)
 
     def _named_templates(self) -> dict[str, Any]:
-        return {name: one for name, one in self.named_estimators.items() if not _is_dropped(one)}
+        return {name: one for name, one in self.named_estimators.items() if not is_dropped(one)}
 
     def _templates(self) -> list[Any]:
         return list(self._named_templates().values())

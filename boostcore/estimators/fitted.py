@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
 
 from boostcore.data.schema import Schema
 
@@ -11,6 +12,13 @@ def replace_fitted(estimator: Any, attributes: dict[str, Any]) -> None:
     """Replace the fitted state. Call this last, so that a failed fit changes nothing."""
     kept = {name: value for name, value in vars(estimator).items() if not name.endswith("_")}
     estimator.__dict__ = kept | attributes
+
+
+def check_fitted(estimator: Any) -> None:
+    """scikit-learn's `check_is_fitted` would first gather the tags, of every member too."""
+    if not estimator.__sklearn_is_fitted__():
+        name = type(estimator).__name__
+        raise NotFittedError(f"This {name} is not fitted yet. Call 'fit' first.")
 
 
 def column_attributes(schema: Schema) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from boostcore.data.fingerprints import fingerprint_rows
 from boostcore.data.subsets import take_rows
 from boostcore.data.targets import read_weights
 from boostcore.estimators.base import draw_seed
-from boostcore.estimators.combining import COMBINING, FIT_DOC, NamedCombiner
+from boostcore.estimators.combining import COMBINING, FIT_DOC, NamedCombiner, is_dropped
 from boostcore.estimators.parameters import (
     BOOLEAN,
     NONE,
@@ -97,9 +97,11 @@ class BaseVoting(TransformerMixin, NamedCombiner):
             raise ValueError(
                 f"There are {len(weights)} weights for {len(self.estimators)} members."
             )
-        present = self._named_templates()
-        kept = [w for w, (name, _) in zip(weights, self.estimators, strict=True) if name in present]
-        shares = np.asarray(read_weights(kept, len(kept), "weights"))
+        pairs = zip(weights, self.estimators, strict=True)
+        kept = [weight for weight, (_, member) in pairs if not is_dropped(member)]
+        shares = np.array(
+            kept if self.weights is None else read_weights(kept, len(kept), "weights")
+        )
         return shares / shares.sum()
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
