@@ -1,0 +1,87 @@
+"""How far the histogram loop is from the rate at which this machine can add to memory.
+
+`python -m bench.histogram_limit` prints the table. It compiles `_bare_loop.pyx`.
+"""
+
+import importlib
+import tempfile
+import timeit
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bench import datasets
+from bench.report import table
+
+N_ROWS, N_COLUMNS = 1_000_000, 28
+
+
+def _best_seconds(call: Callable[[], Any]) -> float:
+    return min(timeit.repeat(call, number=1, repeat=15))
+
+
+def _bare_nanoseconds() -> float:
+    import pyximport
+
+    with tempfile.TemporaryDirectory() as folder:
+        pyximport.install(build_dir=folder)
+        loop = importlib.import_module("bench._bare_loop")
+    add = partial(loop.add_in_order, np.zeros(256 * loop.LANES, np.uint64), N_ROWS)
+    return 1e9 * _best_seconds(add) / (N_ROWS * loop.LANES)
+
+
+def _our_nanoseconds() -> float:
+    """The time per cell that a root which is searched takes beyond one that may not split."""
+    from boostcore._features import FeatureChoice
+    from boostcore._layout import Layout
+    from boostcore._splitter import HistogramGrower
+    from boostcore._team import Team
+    from boostcore.data.bands import arrange_bands
+    from boostcore.data.binning import bin_table
+    from boostcore.data.selection import Selection
+    from boostcore.data.table import Table
+    from boostcore.training.limits import GrowthLimits
+    from boostcore.training.settings import TreeSettings
+
+    rows, team = datasets.synthetic("binary", N_ROWS, N_COLUMNS).train, Team()
+    whole = Selection(Table(N_ROWS, N_COLUMNS, rows.X))
+    binned = bin_table([whole], np.full(N_COLUMNS, -1, np.int32), 255, team)
+    usable = np.ones(N_COLUMNS, np.uint8)
+    bands = arrange_bands(binned, usable, team)
+    gradients, hessians = np.float32(0.5 - rows.y), np.full(N_ROWS, 0.25, np.float32)
+
+    def seconds(limits: GrowthLimits) -> float:
+        settings = TreeSettings(limits, np.zeros(N_COLUMNS, np.int8), N_COLUMNS, N_COLUMNS)
+        choice = FeatureChoice(usable, N_COLUMNS, N_COLUMNS, None, 0)
+        grower = HistogramGrower(Layout(binned, bands), settings, 1.0, False, choice, team)
+        return _best_seconds(partial(grower.grow, gradients, hessians, None, 0, 0))
+
+    summing = seconds(GrowthLimits(min_gain=np.inf)) - seconds(GrowthLimits(max_depth=0))
+    return 1e9 * summing / sum(band.codes.size for band in bands)
+
+
+def limit_table() -> str:
+    limit = _bare_nanoseconds()
+    times = {
+        "The limit: consecutive cells in the L1 cache, and no bins to read": limit,
+        f"boostcore's root histogram of {N_ROWS:,} × {N_COLUMNS}, from memory": _our_nanoseconds(),
+    }
+    rows = [
+        {"Loop": name, "ns per addition": f"{time:.3f}", "Times the limit": f"{time / limit:.2f}"}
+        for name, time in times.items()
+    ]
+    return "\n\n".join(
+        [
+            "### The histogram loop and the machine's limit",
+            "Each row takes one 64-bit addition to memory for each byte of bins. These are on one "
+            "thread. Ours includes emptying the packed cells and the search for the split; nodes "
+            "below the root cost more, since their rows are scattered.",
+            table(rows),
+        ]
+    )
+
+
+if __name__ == "__main__":
+    print(limit_table())
