@@ -107,7 +107,7 @@ def _open_pandas(frame: Any) -> Source:
     source = Source(frame.shape, frame.columns.tolist(), lambda j: split()[j], read_pandas)
     most_rows = min(_SHORT_PANDAS_FRAME, _MOST_COPIED_CELLS // max(len(dtypes), 1))
     if len(frame) <= max(most_rows, _SHORT_FRAME) and all(map(_is_plain_number, dtypes)):
-        source.matrix = frame.to_numpy(np.float64)
+        source.matrix = frame.to_numpy(np.float64 if len(set(dtypes)) > 1 else None)
     elif dtypes and all(map(_is_sparse_around_zero, dtypes)):
         source.matrix = _join_sparse([series.array for series in split()], frame.shape)
     return source
