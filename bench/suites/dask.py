@@ -30,9 +30,10 @@ METHOD = f"""\
 The cluster has {THREADS} worker processes of one thread each, and is started before the clock. The
 time runs from {N_PARTITIONS} Parquet files of float64 to the fitted model, with the settings of
 the gradient boosting suite. `{ON_ONE_MACHINE}` reads the same files with pandas and fits in one
-process. LightGBM is data-parallel, and XGBoost uses `DaskQuantileDMatrix`. "Peak MB" is the
-client's, and "Worker MB" the most that a worker's process ever held. Messages and kB are what one
-worker sends per tree. The table of `beyond-memory` is drawn partition by partition, in the time.
+process. LightGBM is data-parallel, and XGBoost uses `DaskQuantileDMatrix`. Both get a persisted
+frame, without which they refuse the labels' partitions. "Peak MB" is the client's, and "Worker MB"
+the most that a worker's process ever held. Messages and kB are what one worker sends per tree. The
+table of `beyond-memory` is drawn partition by partition, within the time.
 """
 
 
@@ -60,10 +61,11 @@ def write_parquet(data: Dataset) -> str:
     return folder.name
 
 
-def read_lazily(folder: str) -> tuple[Any, Any]:
+def read_lazily(folder: str, persist: bool = False) -> tuple[Any, Any]:
     import dask.dataframe as dd
 
     frame = dd.read_parquet(folder)
+    frame = frame.persist() if persist else frame
     return frame.drop(columns="y"), frame["y"]
 
 
@@ -132,7 +134,7 @@ def prepare_lightgbm(data: Dataset, params: Params, **options: Any) -> Trial:
     del settings["num_threads"], settings["num_class"]
     model = DaskLGBMClassifier(n_estimators=params["n_estimators"], tree_learner="data", **settings)
     return Trial(
-        lambda: model.fit(*read_lazily(folder)).booster_,
+        lambda: model.fit(*read_lazily(folder, persist=True)).booster_,
         lambda booster: data.loss(booster.predict(as_frame(data.test.X))),
         lambda booster: worker_memory(client),
     )
@@ -146,7 +148,7 @@ def prepare_xgboost(data: Dataset, params: Params) -> Trial:
 
     def fit() -> Any:
         table = xgboost.DaskQuantileDMatrix(
-            client, *read_lazily(folder), max_bin=params["max_bins"]
+            client, *read_lazily(folder, persist=True), max_bin=params["max_bins"]
         )
         return xgboost.train(client, settings, table, params["n_estimators"])["booster"]
 
