@@ -13,6 +13,7 @@ import pytest
 from clusters import cluster, wait_until
 from distributed.security import Security
 from interrupting import stops_within_a_second
+from numpy.testing import assert_allclose
 from shared_fits import assert_same_model, regressor
 
 import boostcore
@@ -77,6 +78,17 @@ def test_a_forest_keeps_its_finished_trees_after_a_worker_is_killed(client, monk
         model.fit(TABLE, Y)
     assert sum(steps) == 400
     assert_same_model(model, boostcore.RandomForestRegressor(400, random_state=0).fit(X, Y))
+
+
+def test_trees_of_rows_in_another_order_are_not_kept(client, monkeypatch):
+    def shuffle(block):
+        return np.random.default_rng().permutation(block)
+
+    table = da.from_array(np.column_stack([X, Y]), chunks=(500, -1)).map_blocks(shuffle)
+    model = boostcore.ExtraTreesRegressor(400, random_state=0)
+    with killing_a_worker(client, monkeypatch, 1):
+        model.fit(table[:, :-1], table[:, -1])
+    assert_allclose(model.predict(X), Y, atol=1e-9)
 
 
 def test_fits_inside_tasks_do_not_wait_for_their_own_threads(client):

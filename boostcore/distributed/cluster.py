@@ -85,13 +85,14 @@ class Cluster:
         self._futures.update(futures)
         return futures
 
-    def submit(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Future:
-        future = self.client.submit(function, *arguments, pure=False, **options)
+    def submit(self, function: Callable[..., Any], *arguments: Any, on: str = "") -> Future:
+        """Start a task, on the worker at an address if one is given."""
+        future = self.client.submit(function, *arguments, pure=False, workers=on or None)
         self._futures.add(future)
         return future
 
-    def map(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> list[Future]:
-        futures = self.client.map(function, *arguments, pure=False, **options)
+    def map(self, function: Callable[..., Any], *arguments: Any, on: str = "") -> list[Future]:
+        futures = self.client.map(function, *arguments, pure=False, workers=[on] if on else None)
         self._futures.update(futures)
         return futures
 
@@ -181,9 +182,7 @@ class Cluster:
         """Return the workers that there are now, ready to be linked."""
         while not (addresses := sorted(self._addresses())):
             time.sleep(_LOOK_SECONDS)
-        return self.results(
-            [self.submit(_introduce, workers=[one]) for one in addresses], addresses
-        )
+        return self.results([self.submit(_introduce, on=one) for one in addresses], addresses)
 
     def persevere(
         self, attempt: Callable[[], _Result], progress: Callable[[], int] = int

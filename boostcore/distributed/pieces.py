@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from dask.base import tokenize
 from dask.sizeof import sizeof
 from distributed import Future
 from scipy.sparse import csc_array
@@ -18,6 +19,8 @@ from boostcore.data.selection import Selection
 from boostcore.data.table import Table
 from boostcore.distributed.cluster import Cluster, Worker
 from boostcore.distributed.partitions import cut, join, overlaps
+
+_ROWS_IN_A_TOKEN = 4096
 
 
 @dataclass
@@ -53,17 +56,24 @@ class Piece:
         return sizeof([self.codes, self.vectors])
 
 
-def count_weighty(piece: Piece | None) -> int:
-    if piece is None:
-        return 0
+def _count_weighty(piece: Piece) -> int:
     return piece.n_rows if piece.weighty is None else len(piece.weighty)
+
+
+def describe(piece: Piece | None) -> tuple[int, str]:
+    """Count the rows that count, and give a token that changes if the rows or their order do."""
+    if piece is None:
+        return 0, ""
+    spaced = slice(None, None, piece.n_rows // _ROWS_IN_A_TOKEN + 1)
+    codes = [one[spaced] for one in piece.codes] if isinstance(piece.codes, list) else piece.codes
+    return _count_weighty(piece), tokenize(codes, [one[spaced] for one in piece.vectors.values()])
 
 
 def _take(piece: Piece | None, first: int, end: int) -> Piece | None:
     """Return a span of the rows that count, each with the weightless ones after it."""
     if piece is None:
         return None
-    if end - first == count_weighty(piece):
+    if end - first == _count_weighty(piece):
         return Piece(piece.codes, piece.vectors, None, piece.n_rows)
     if piece.weighty is not None:
         first, end = np.concatenate([[0], piece.weighty[1:], [piece.n_rows]])[[first, end]].tolist()
@@ -88,7 +98,7 @@ def deal(
             for index, first, end in overlaps(counts, *span)
             if first < end or not counts[index]
         ]
-        shares.append(cluster.map(_take, *zip(*own, strict=True), workers=[worker.address]))
+        shares.append(cluster.map(_take, *zip(*own, strict=True), on=worker.address))
     return shares
 
 

@@ -24,6 +24,12 @@ class Reports:
         self._client, self._progress = cluster.client, progress
         self.rounds: list[list[Tree]] = []
         self._n_shown = 0
+        self._rows: object = None
+
+    def keep_only_for(self, rows: object) -> None:
+        """Drop the checkpoint if it was of other rows, as after a shuffle that ran again."""
+        if rows != self._rows:
+            self.rounds, self._rows = [], rows
 
     @contextmanager
     def channel(self) -> Iterator[str]:

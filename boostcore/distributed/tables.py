@@ -45,7 +45,7 @@ class SurveyedTable:
     def join_on(self, worker: Worker) -> Future:
         """Start making there one `Partition` of all rows, whose X is a `ReadTable`."""
         pieces = self.cluster.start(self._each(_encode, [None] * len(self.found.lengths)))
-        return self.cluster.submit(_join, pieces, self.found.schema, workers=[worker.address])
+        return self.cluster.submit(_join, pieces, self.found.schema, on=worker.address)
 
     def fetch(self, rows: np.ndarray) -> Table:
         """Return some ascending rows."""

@@ -21,7 +21,7 @@ from boostcore.data.table import Table
 from boostcore.data.targets import read_labels, read_weights
 from boostcore.distributed.cluster import Cluster, Worker
 from boostcore.distributed.partitions import Partition, Partitions, join
-from boostcore.distributed.pieces import Piece, count_weighty, deal, take_codes, take_vectors
+from boostcore.distributed.pieces import Piece, deal, describe, take_codes, take_vectors
 from boostcore.distributed.reports import Reports, reporting
 from boostcore.distributed.survey import Reading, survey
 from boostcore.distributed.workers import WorkerPeers
@@ -72,10 +72,8 @@ def fit_on_cluster(estimator: "BaseGradientBoosting", givens: list[Given]) -> No
         parts = [Partitions.of(cluster, _members(one), one.suffix) for one in givens]
         found = cluster.persevere(lambda: survey(cluster, parts[0], reading))
         assert found.bins is not None
-        job, reports = (
-            Job(stand_in, found.schema, found.bins, found.is_sparse),
-            Reports(cluster, bar),
-        )
+        job = Job(stand_in, found.schema, found.bins, found.is_sparse)
+        reports = Reports(cluster, bar)
         ensemble, attributes = cluster.persevere(
             lambda: _attempt(cluster, job, parts, reports), lambda: len(reports.rounds)
         )
@@ -124,13 +122,13 @@ def _bin_partition(partition: Partition, job: Job, suffix: str) -> Piece | None:
 def _attempt(
     cluster: Cluster, job: Job, parts: list[Partitions], reports: Reports
 ) -> tuple[Ensemble, dict[str, Any]]:
-    workers, shares = _share_out(cluster, job, parts)
+    workers, shares = _share_out(cluster, job, parts, reports)
     name, addresses = uuid4().hex, [worker.address for worker in workers]
     with reports.channel() as channel:
         common = _Common(job, name, addresses, channel, reports.rounds.copy())
         held = cluster.submit(_same, common)
         fits = [
-            cluster.submit(_fit_share, held, worker, share, workers=[worker.address])
+            cluster.submit(_fit_share, held, worker, share, on=worker.address)
             for worker, share in zip(workers, shares, strict=True)
         ]
         outcome = cluster.results(fits, addresses, reports.read)[0]
@@ -139,7 +137,7 @@ def _attempt(
 
 
 def _share_out(
-    cluster: Cluster, job: Job, parts: list[Partitions]
+    cluster: Cluster, job: Job, parts: list[Partitions], reports: Reports
 ) -> tuple[list[Worker], list[list[list[Future]]]]:
     """Bin the partitions, and return the workers that get rows, with each one's pieces by part."""
     held = delayed(job, traverse=False)
@@ -149,7 +147,9 @@ def _share_out(
     ]
     started = iter(cluster.start([task for some in tasks for task in some]))
     pieces = [[next(started) for _ in some] for some in tasks]
-    counts = [cluster.results(cluster.map(count_weighty, some)) for some in pieces]
+    described = [cluster.results(cluster.map(describe, some)) for some in pieces]
+    reports.keep_only_for(described)
+    counts = [[count for count, _ in some] for some in described]
     if not sum(counts[-1]):
         raise ValueError("X_val has no rows, or every one of them has the weight zero.")
     worth = sum(counts[0]) * (job.schema.n_columns + _CELLS_PER_ROW) // LEAST_CELLS_PER_WORKER

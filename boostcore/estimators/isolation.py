@@ -40,7 +40,7 @@ from boostcore.training.progress import Progress
 from boostcore.training.weights import relative_weights, weighted_rows
 
 if TYPE_CHECKING:
-    from boostcore.estimators.trees_dask import RowsOnCluster
+    from boostcore.estimators.isolation_dask import RowsOnCluster
 
 _PARAMETERS = FOREST | {
     "max_samples": Parameter(
@@ -116,7 +116,7 @@ class IsolationForest(OutlierMixin, MemberList, TreeEstimator):
         trees, seed = plan_trees(self)
         known = self._schema if trees.start else None
         if is_dask(X):
-            from boostcore.estimators.trees_dask import rows_on_cluster
+            from boostcore.estimators.isolation_dask import rows_on_cluster
 
             with rows_on_cluster(X, sample_weight, known, self.categorical_features) as rows:
                 self._fit_rows(rows, trees, seed)

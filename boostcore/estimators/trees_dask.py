@@ -1,21 +1,16 @@
 """Fitting forests, AdaBoost and single trees on Dask collections. Each tree needs every row."""
 
 import copy
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from itertools import cycle
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
+from dask.base import tokenize
 from distributed import Future
 
 from boostcore._team import Team, run_with_team
-from boostcore.data.schema import Schema
-from boostcore.data.subsets import count_rows
-from boostcore.data.table import Table
-from boostcore.data.targets import read_weights
 from boostcore.distributed.cluster import Cluster, Worker
 from boostcore.distributed.partitions import Partition
 from boostcore.distributed.reports import Reports, reporting
@@ -23,8 +18,6 @@ from boostcore.distributed.tables import SurveyedTable
 from boostcore.distributed.workers import WorkerPeers
 from boostcore.estimators.base import draw_seed
 from boostcore.estimators.growing import prepare_for_forest
-from boostcore.model.ensemble import Ensemble
-from boostcore.model.predictor import Predictor
 from boostcore.training.forest import grow_apart
 from boostcore.training.journal import Journal
 from boostcore.training.progress import Progress
@@ -61,10 +54,6 @@ def _workers_with_room(table: SurveyedTable) -> list[Worker]:
     return roomy
 
 
-def _on(workers: list[Worker]) -> dict[str, Any]:
-    return {"workers": [worker.address for worker in workers]}
-
-
 def _adopt(estimator: Any, fitted: Any) -> None:
     """Take the fitted state of a copy, but not the parameters that were changed for it."""
     estimator.__dict__ = vars(fitted) | estimator.get_params(deep=False)
@@ -85,7 +74,7 @@ def fit_on_one_worker(estimator: Any, tree: Any, X: Any, y: Any, sample_weight: 
             stand_in.n_jobs = worker.count_threads(estimator.n_jobs)
             rows = table.join_on(worker)
             with reports.channel() as channel:
-                fit = cluster.submit(_fit_whole, stand_in, rows, channel, **_on([worker]))
+                fit = cluster.submit(_fit_whole, stand_in, rows, channel, on=worker.address)
                 (fitted,) = cluster.results([fit], [worker.address], reports.read)
                 reports.read()
             return fitted
@@ -114,6 +103,9 @@ class _Nursery:
         self.__dict__.update(state)
         self._lock, self._data = Lock(), list[TrainingSet]()
 
+    def token(self) -> str:
+        return tokenize(self.plan.problem.targets.columns, self.plan.problem.rows)
+
     def _ranked(self, n_threads: int) -> TrainingSet:
         with self._lock:
             if not self._data:
@@ -134,69 +126,54 @@ class _Nursery:
 
 
 def fit_forest(forest: "BaseForest", given: Partition, trees: range, seed: int) -> None:
-    """Grow batches of trees on all workers. Finished batches come to the client, and are safe."""
-    done: dict[range, list[GrownTree]] = {}
     title, schema = type(forest).__name__, forest._schema if trees.start else None
     with Cluster() as cluster, Progress(title, len(trees), forest.verbose, "tree") as progress:
         table = SurveyedTable.of(cluster, given, schema, forest.categorical_features)
+        spread = _SpreadTrees(table, trees, progress)
+        make_nursery = partial(_Nursery, forest, trees, seed)
+        _adopt(
+            forest, cluster.persevere(partial(spread.attempt, make_nursery), spread.done.__len__)
+        )
+
+
+class _SpreadTrees:
+    """Grows batches of trees on all workers. Finished ones come to the client, and are safe."""
+
+    def __init__(self, table: SurveyedTable, trees: range, progress: Progress) -> None:
+        self._table, self._cluster, self._progress = table, table.cluster, progress
         n_threads = sum(worker.n_threads for worker in _workers_with_room(table))
         size = len(trees) // (_BATCHES_PER_THREAD * n_threads) + 1
-        batches = [trees[first : first + size] for first in range(0, len(trees), size)]
+        self._batches = [trees[first : first + size] for first in range(0, len(trees), size)]
+        self.done: dict[range, list[GrownTree]] = {}
+        self._token = ""
 
-        def collect(growing: dict[range, Future]) -> None:
-            for batch, future in growing.items():
-                if batch not in done and future.status == "finished":
-                    (done[batch],) = cluster.results([future], _on(workers)["workers"])
-                    progress.advance(len(batch))
+    def attempt(self, make_nursery: Callable[[Partition], _Nursery]) -> "BaseForest":
+        cluster, workers = self._cluster, _workers_with_room(self._table)
+        first, addresses = workers[0], [worker.address for worker in workers]
+        nursery = cluster.submit(make_nursery, self._table.join_on(first), on=first.address)
+        (token,) = cluster.results(
+            [cluster.submit(_Nursery.token, nursery, on=first.address)], addresses
+        )
+        if token != self._token:
+            # Leaves refer to the rows by number, so trees of other rows are of no use.
+            self.done.clear()
+            self._token = token
+        left = [batch for batch in self._batches if batch not in self.done]
+        slots = cycle([worker for worker in workers for _ in range(worker.n_threads)])
+        growing = {
+            batch: cluster.submit(
+                _Nursery.grow, nursery, batch, worker.n_threads, on=worker.address
+            )
+            for batch, worker in zip(left, slots, strict=False)
+        }
+        cluster.wait(list(growing.values()), addresses, partial(self._collect, growing, addresses))
+        self._collect(growing, addresses)
+        grown = [growing.get(batch) or self.done[batch] for batch in self._batches]
+        last = cluster.submit(_Nursery.finish, nursery, grown, first.n_threads, on=first.address)
+        return cluster.results([last], addresses)[0]
 
-        def attempt() -> "BaseForest":
-            workers[:] = _workers_with_room(table)
-            first, addresses = workers[0], _on(workers)["workers"]
-            rows = table.join_on(first)
-            nursery = cluster.submit(_Nursery, forest, trees, seed, rows, **_on([first]))
-            slots = [worker for worker in workers for _ in range(worker.n_threads)]
-            growing = {
-                batch: cluster.submit(_Nursery.grow, nursery, batch, own.n_threads, **_on([own]))
-                for batch, own in zip((one for one in batches if one not in done), cycle(slots))
-            }
-            cluster.wait([nursery, *growing.values()], addresses, partial(collect, growing))
-            collect(growing)
-            grown = [growing.get(batch) or done[batch] for batch in batches]
-            last = cluster.submit(_Nursery.finish, nursery, grown, first.n_threads, **_on([first]))
-            return cluster.results([last], addresses)[0]
-
-        workers: list[Worker] = []
-        _adopt(forest, cluster.persevere(attempt, done.__len__))
-
-
-class RowsOnCluster:
-    """An isolation forest's table, of which it fetches only the weights, samples and scores."""
-
-    def __init__(self, table: SurveyedTable, is_weighted: bool) -> None:
-        self._table, self.schema, self.n_rows = table, table.found.schema, table.n_rows
-        self.weights = read_weights(table.column(_weights) if is_weighted else None, self.n_rows)
-
-    def holding(self, draws: Iterator[np.ndarray]) -> tuple[Table, np.ndarray]:
-        rows = np.unique(np.concatenate(list(draws)))
-        return self._table.fetch(rows), rows
-
-    def scores(self, ensemble: Ensemble) -> np.ndarray:
-        return self._table.column(partial(_scores, Predictor(ensemble)))
-
-
-def _weights(partition: Partition, schema: Schema) -> Any:
-    return read_weights(partition["sample_weight"], count_rows(partition["X"]), may_be_zero=True)
-
-
-def _scores(predictor: Predictor, partition: Partition, schema: Schema) -> np.ndarray:
-    return predictor.scores(schema.read(partition["X"]), 1)
-
-
-@contextmanager
-def rows_on_cluster(
-    X: Any, sample_weight: Any, schema: Schema | None, categorical_features: Any
-) -> Iterator[RowsOnCluster]:
-    with Cluster() as cluster:
-        given = {"X": X, "sample_weight": sample_weight}
-        table = SurveyedTable.of(cluster, given, schema, categorical_features)
-        yield RowsOnCluster(table, sample_weight is not None)
+    def _collect(self, growing: dict[range, Future], addresses: list[str]) -> None:
+        for batch, future in growing.items():
+            if batch not in self.done and future.status == "finished":
+                (self.done[batch],) = self._cluster.results([future], addresses)
+                self._progress.advance(len(batch))
