@@ -80,7 +80,10 @@ AUTOMATIC = {"n_estimators": "auto", "learning_rate": 0.9, "n_iter_no_change": 1
         (boostcore.RandomForestClassifier(9, oob_score=True, random_state=0), {"y": "label"}),
         (boostcore.ExtraTreesRegressor(5, random_state=0), {"y": "y", "sample_weight": "weight"}),
         (boostcore.DecisionTreeClassifier(random_state=0), {"y": "tier"}),
-        (boostcore.AdaBoostClassifier(n_estimators=5), {"y": "label", "sample_weight": "weight"}),
+        (
+            boostcore.AdaBoostClassifier(n_estimators=5, random_state=0),
+            {"y": "label", "sample_weight": "weight"},
+        ),
         (boostcore.AdaBoostRegressor(n_estimators=5, random_state=0), {"y": "y"}),
         (boostcore.RandomTreesEmbedding(3, random_state=0), {}),
         (

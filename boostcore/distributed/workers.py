@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from concurrent.futures import Future
-from typing import Self
+from typing import Any, Self
 
 from distributed import Status, get_worker
 from distributed.comm import Comm, connect
@@ -45,7 +45,8 @@ class WorkerPeers(LinkedPeers):
     """This task among those of the same `fit` at `addresses`, or else alone."""
 
     def __init__(self, fit: str = "", addresses: Sequence[str] = ()) -> None:
-        self._fit, self._addresses, self._worker = fit, addresses, get_worker()
+        self._fit, self._addresses = fit, addresses
+        self._worker: Any = get_worker()
         self._task = self._worker.state.tasks[self._worker.get_current_task()]
         self._links: dict[int, Link] = {}
         self.calls: list[Future[Link]] = [Future() for _ in addresses]
