@@ -253,7 +253,7 @@ cdef class RowScorer:
         while n_walking:
             for i in range(TOGETHER):
                 places[n_walking + i] = 0
-            for i in range(n_steps):
+            for _ in range(n_steps):
                 self.advance(places, n_walking, keys, has_categories)
             # Apart, because loads wait behind a store whose address is late.
             for i in range(n_walking):

@@ -13,95 +13,129 @@ P(reaching it) * pull * (left mean - right mean) * z / (t + (1 - t) z)².
 """
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memset
 
 from boostcore._columns cimport numbers_of
 from boostcore._nodes cimport CATEGORICAL, FEATURE_MASK, MISSING_LEFT, StoredSplit
 from boostcore._predict cimport RowJob
 from boostcore._shap_plan cimport Rule, ShapPlan
-from boostcore._simd cimport LANES, Reals, in_lanes, ones_above, ones_at_most, ones_equal
+from boostcore._simd cimport LANES, Bits, Reals, in_lanes, lanes_above, lanes_at_most, select_lanes
 from boostcore._stored cimport compare_levels
 
+cdef extern from *:
+    enum: VECTORS "(128 / (VECTOR_BYTES / 8))"
+
 cdef enum:
-    VECTORS = 8  # Rows are taken this many vectors at a time, or else one.
-    ROWS = VECTORS * LANES
+    ROWS = 128  # Rows are taken so many at a time, in `VECTORS` vectors, or else in one.
+    TILE = 4  # So many vectors stay in registers while the points go by.
     MOST_SCRATCH_BYTES = 1 << 26
     ELSEWHERE = 0
     LEFT = 1
     RIGHT = 2
 
+# Stands for a pull of 0 on a row that has come this far, so that its sign still tells its way.
+cdef double LEAST_PULL = 1e-100
 
-# A split on the current path. Level 0 stands for "no earlier split by this player".
+
+# A split on the current path.
 cdef struct Level:
     int64_t split, size, leaf
-    Py_ssize_t player, earlier
+    Py_ssize_t player
+    const Level* earlier  # The last split above by the same player, or NULL.
     int side  # The child being visited; ELSEWHERE before the first.
     double kept_before, kept  # The shares that this player's splits keep, above and with it.
     double left_share
-    double* sides  # By row: its own way.
-    Reals* pulls
+    Reals* pulls  # By row.
     double* known  # By point.
-    double* slope  # By point: the last factor of the slope, times the point's weight.
-    Reals* reach  # By point and row.
-    Reals* means[3]  # For each side that is no leaf: by output, point and row.
+    double* doubt  # By point: t + (1 - t) z.
+    Reals* reach  # By point and row: P(reaching it) times the point's weight, over doubt².
+    # The subtree's means, by output, point and row. To spare the cache, those of the last output
+    # replace the reach, and the children's lie directly behind them.
+    Reals* means
+    Reals* child_means[3]  # For each side that is no leaf.
 
 
 cdef struct Workspace:
     Level* levels
-    int32_t* latest_level  # By player.
+    const Level** latest_level  # By player.
     double* cells  # By feature and row.
     Reals* sums  # Laid out as a row of the result, and then by row.
     Reals* tree_sums  # From the first output of the current tree.
     Rule rule
+    double* shares  # By point, for `pass_down`.
+    double* gains
+    Reals* slopes  # By point and row, for `credit_pairs`.
+    Reals* stack  # Holds the levels' means.
+
+
+cdef inline Bits follows(const Level* level, Py_ssize_t vector) noexcept nogil:
+    """Find the rows that go to the child being visited, and passed this player's earlier splits."""
+    cdef double sign = 1 if level.side == LEFT else -1
+    return lanes_above(sign * level.pulls[vector], in_lanes(0))
 
 
 cdef inline void pass_down(
-    Level* level, double share, double sign, Py_ssize_t n_points, int n_vectors
+    const Level* level, const double* shares, const double* gains,
+    Py_ssize_t n_points, int n_vectors,
 ) noexcept nogil:
+    """Multiply the reach at each point by `shares + gains * pull`, for the level below."""
     cdef const Reals* above = level.reach
-    cdef const Reals* pulls = level.pulls
     cdef Reals* reach = level[1].reach
-    cdef Py_ssize_t i, q
-    cdef double known
-    level.kept = level.kept_before * share
-    for q in range(n_points):
-        known = sign * level.known[q]
-        for i in range(n_vectors):
-            reach[q * n_vectors + i] = above[q * n_vectors + i] * (share + known * pulls[i])
+    cdef Reals pulls[2 * TILE]
+    cdef Py_ssize_t first, i, q, at, tile = min(n_vectors, 2 * TILE)
+    cdef double share, gain
+    for first from 0 <= first < n_vectors by tile:
+        for i in range(tile):
+            pulls[i] = level.pulls[first + i]
+        for q in range(n_points):
+            share, gain = shares[q], gains[q]
+            for i in range(tile):
+                at = q * n_vectors + first + i
+                reach[at] = above[at] * (share + gain * pulls[i])
 
 
 cdef inline void pass_up(
     const Level* level, const double* left_leaf, const double* right_leaf,
     Py_ssize_t output, Py_ssize_t n_points, int n_vectors, Reals* sums,
 ) noexcept nogil:
-    """Credit the split's player, and hand the subtree's means to the level above."""
-    cdef Py_ssize_t i, q, at, first = output * n_points * n_vectors
-    cdef const Reals* lefts = level.means[LEFT] + first
-    cdef const Reals* rights = level.means[RIGHT] + first
+    """Credit the split's player, and find the subtree's means."""
+    cdef Py_ssize_t first, i, q, at, start = output * n_points * n_vectors
+    cdef Py_ssize_t tile = min(n_vectors, TILE)
+    cdef const Reals* lefts = level.child_means[LEFT] + start
+    cdef const Reals* rights = level.child_means[RIGHT] + start
     cdef const Reals* reach = level.reach
-    cdef const Reals* pulls = level.pulls
-    cdef Reals* means = (level - 1).means[(level - 1).side] + first
-    cdef double known, slope, share = level.left_share
-    cdef Reals totals[VECTORS]
+    cdef const double* knowns = level.known
+    cdef Reals* means = level.means + start
+    cdef double known, share = level.left_share, kept = level.kept_before
+    cdef bint is_twig = left_leaf != NULL and right_leaf != NULL  # Then the gap is constant.
+    cdef Reals totals[TILE]
+    cdef Reals pulls[TILE]
     cdef Reals left, right, gap
     left = in_lanes(0 if left_leaf == NULL else left_leaf[output])
     right = in_lanes(0 if right_leaf == NULL else right_leaf[output])
-    for i in range(n_vectors):
-        totals[i] = in_lanes(0)
-    for q in range(n_points):
-        known, slope = level.known[q], level.slope[q]
-        for i in range(n_vectors):
-            at = q * n_vectors + i
-            if left_leaf == NULL:
-                left = lefts[at]
-            if right_leaf == NULL:
-                right = rights[at]
-            gap = left - right
-            means[at] = (right + share * gap) + known * gap * pulls[i]
-            totals[i] = totals[i] + reach[at] * (slope * gap)
-    for i in range(n_vectors):
-        sums[output * n_vectors + i] = sums[output * n_vectors + i] + pulls[i] * totals[i]
+    sums += output * n_vectors
+    for first from 0 <= first < n_vectors by tile:
+        for i in range(tile):
+            totals[i], pulls[i] = in_lanes(0), level.pulls[first + i]
+        for q in range(n_points):
+            known = knowns[q]
+            for i in range(tile):
+                at = q * n_vectors + first + i
+                if left_leaf == NULL:
+                    left = lefts[at]
+                if right_leaf == NULL:
+                    right = rights[at]
+                gap = left - right
+                if is_twig:
+                    totals[i] = totals[i] + reach[at]
+                    means[at] = (right + share * gap) + known * gap * pulls[i]
+                else:
+                    totals[i] = totals[i] + reach[at] * gap
+                    means[at] = right + gap * (share + known * pulls[i])
+        gap = kept * (left - right) if is_twig else in_lanes(kept)
+        for i in range(tile):
+            sums[first + i] = sums[first + i] + gap * pulls[i] * totals[i]
 
 
 @cython.final
@@ -124,11 +158,11 @@ cdef class Shap(RowJob):
 
     cdef int prepare(self, int n_workers) except -1:
         cdef Py_ssize_t worker, row_bytes = sizeof(double) * (
-            (self.plan.depth + 1) * self.plan.most_points * (1 + 2 * self.trees.width)
+            (self.plan.depth + 1) * self.plan.most_points * 2 * self.trees.width
             + self.rows.n_columns
             + self.row_size
         )
-        cdef bint is_few = self.rows.n_rows <= n_workers * ROWS // 4
+        cdef bint is_few = self.rows.n_rows <= n_workers * ROWS // 6
         self.rows_per_task = LANES if is_few or ROWS * row_bytes > MOST_SCRATCH_BYTES else ROWS
         self.workspaces = <Workspace*>self.arena.take(n_workers, sizeof(Workspace))
         for worker in range(n_workers):
@@ -139,25 +173,22 @@ cdef class Shap(RowJob):
         cdef Py_ssize_t i, n_levels = self.plan.depth + 1
         cdef Py_ssize_t by_point = (self.plan.most_points + LANES - 1) // LANES
         cdef Py_ssize_t by_both = self.plan.most_points * n_vectors
-        cdef Py_ssize_t size = 2 * (n_vectors + by_point) + by_both * (1 + 2 * self.trees.width)
-        cdef Reals* space = <Reals*>self.arena.take(n_levels * size, sizeof(Reals))
+        cdef Py_ssize_t by_level = n_vectors + 2 * by_point
+        cdef Py_ssize_t stack = 2 * n_levels * by_both * self.trees.width
         cdef Level* level
         work.levels = <Level*>self.arena.take(n_levels, sizeof(Level))
-        work.latest_level = <int32_t*>self.arena.take(self.plan.n_players, sizeof(int32_t))
+        work.latest_level = <const Level**>self.arena.take(self.plan.n_players, sizeof(Level*))
         work.cells = <double*>self.arena.take(self.rows.n_columns * n_vectors, sizeof(Reals))
         work.sums = <Reals*>self.arena.take(self.row_size * n_vectors, sizeof(Reals))
+        work.stack = <Reals*>self.arena.take(stack + by_both + n_levels * by_level, sizeof(Reals))
+        work.slopes = work.stack + stack
         for i in range(n_levels):
             level = work.levels + i
-            level.pulls = space + i * size
-            level.sides = <double*>(level.pulls + n_vectors)
-            level.known = level.sides + n_vectors * LANES
-            level.slope = level.known + by_point * LANES
-            level.reach = <Reals*>level.slope + by_point
-            level.means[LEFT] = level.reach + by_both
-            level.means[RIGHT] = level.means[LEFT] + by_both * self.trees.width
-        work.levels.side, work.levels.kept = LEFT, 1
-        for i in range(n_vectors * LANES):
-            work.levels.sides[i] = LEFT
+            level.pulls = work.slopes + by_both + i * by_level
+            level.known = <double*>(level.pulls + n_vectors)
+            level.doubt = level.known + by_point * LANES
+        # Level 0 lies above the root, and has no other use for these.
+        work.shares, work.gains = work.levels.known, work.levels.doubt
         return 0
 
     cdef int process(self, Py_ssize_t start, Py_ssize_t count, int worker) except -1 nogil:
@@ -186,25 +217,21 @@ cdef class Shap(RowJob):
         """Visit the splits depth first, without recursion: a tree may be thousands deep."""
         cdef Level* level = work.levels + 1
         cdef int64_t start = self.trees.starts[tree], size = self.trees.starts[tree + 1] - start
-        cdef Py_ssize_t i, n_left, n_points = work.rule.n_points
+        cdef Py_ssize_t i, q, n_left
         if size == 0:
             return 0
-        for i in range(n_points * n_vectors):
-            level.reach[i] = in_lanes(1)
-        self.enter(level, start, size, start + tree, work, n_vectors)
+        self.enter(level, start, size, start + tree, work.stack, work, n_vectors)
+        for q in range(work.rule.n_points):
+            level.known[q], level.doubt[q] = work.rule.points[q], 1
+            for i in range(n_vectors):
+                level.reach[q * n_vectors + i] = in_lanes(work.rule.weights[q])
         while level != work.levels:
             n_left = self.trees.splits[level.split].left_splits
             if level.side == ELSEWHERE and n_left > 0:
-                level.side = LEFT
-                pass_down(level, level.left_share, 1, n_points, n_vectors)
-                self.enter(level + 1, level.split + 1, n_left, level.leaf, work, n_vectors)
+                self.descend(level, LEFT, n_left, work, n_vectors)
                 level += 1
             elif level.side != RIGHT and n_left + 1 < level.size:
-                level.side, i = RIGHT, n_left + 1
-                pass_down(level, 1 - level.left_share, -1, n_points, n_vectors)
-                self.enter(
-                    level + 1, level.split + i, level.size - i, level.leaf + i, work, n_vectors
-                )
+                self.descend(level, RIGHT, n_left, work, n_vectors)
                 level += 1
             else:
                 self.leave(level, n_left, work, n_vectors)
@@ -213,37 +240,60 @@ cdef class Shap(RowJob):
                 level -= 1
         return 0
 
+    cdef inline void descend(
+        self, Level* level, int side, int64_t n_left, const Workspace* work, int n_vectors
+    ) noexcept nogil:
+        cdef Level* child = level + 1
+        cdef double share = level.left_share if side == LEFT else 1 - level.left_share
+        cdef double sign = 1 if side == LEFT else -1
+        cdef Py_ssize_t i, room = self.trees.width * work.rule.n_points * n_vectors
+        cdef Reals* means = level.means + (2 * room if level.side == LEFT else room)
+        cdef Reals points, doubt, inverse, scale
+        level.side, level.kept, level.child_means[side] = side, level.kept_before * share, means
+        if side == LEFT:
+            self.enter(child, level.split + 1, n_left, level.leaf, means, work, n_vectors)
+        else:
+            i = n_left + 1
+            self.enter(
+                child, level.split + i, level.size - i, level.leaf + i, means, work, n_vectors
+            )
+        for i in range((work.rule.n_points + LANES - 1) // LANES):
+            points = (<const Reals*>work.rule.points)[i]
+            doubt = child.kept_before + points * (1 - child.kept_before)
+            inverse = 1 / doubt
+            scale = (<Reals*>level.doubt)[i] * inverse
+            (<Reals*>work.shares)[i] = scale * scale * share
+            (<Reals*>work.gains)[i] = scale * scale * (sign * (<Reals*>level.known)[i])
+            (<Reals*>child.doubt)[i], (<Reals*>child.known)[i] = doubt, points * inverse
+        pass_down(level, work.shares, work.gains, work.rule.n_points, n_vectors)
+
     cdef inline void enter(
-        self, Level* level, int64_t index, int64_t size, int64_t leaf,
+        self, Level* level, int64_t index, int64_t size, int64_t leaf, Reals* means,
         const Workspace* work, int n_vectors,
     ) noexcept nogil:
         cdef StoredSplit split = self.trees.splits[index]
         cdef Py_ssize_t i, feature = split.feature_and_flags & FEATURE_MASK
         cdef Py_ssize_t player = self.plan.players[feature]
-        cdef const Level* earlier = work.levels + work.latest_level[player]
-        cdef double share = self.plan.left_shares[index], kept = earlier.kept
-        cdef Reals inverse, points, weights
+        cdef const Level* earlier = work.latest_level[player]
         level.split, level.size, level.leaf, level.side = index, size, leaf, ELSEWHERE
-        level.player, level.earlier = player, earlier - work.levels
-        work.latest_level[player] = level - work.levels
-        level.kept_before, level.left_share = kept, share
-        for i in range((work.rule.n_points + LANES - 1) // LANES):
-            points = (<const Reals*>work.rule.points)[i]
-            weights = (<const Reals*>work.rule.weights)[i]
-            inverse = 1 / (points + (1 - points) * kept)
-            (<Reals*>level.known)[i] = points * inverse
-            (<Reals*>level.slope)[i] = weights * kept * (inverse * inverse)
-        self.find_sides(level, earlier, split, work.cells + feature * n_vectors * LANES, n_vectors)
+        level.player, level.earlier, work.latest_level[player] = player, earlier, level
+        level.kept_before = 1 if earlier == NULL else earlier.kept
+        level.left_share, level.means = self.plan.left_shares[index], means
+        level.reach = means + (self.trees.width - 1) * work.rule.n_points * n_vectors
+        self.find_pulls(level, split, work.cells + feature * n_vectors * LANES, n_vectors)
+        for i in range(0 if earlier == NULL else n_vectors):
+            level.pulls[i] = select_lanes(follows(earlier, i), level.pulls[i], in_lanes(0))
 
-    cdef inline void find_sides(
-        self, Level* level, const Level* earlier, StoredSplit split,
-        const double* cells, int n_vectors,
+    cdef inline void find_pulls(
+        self, Level* level, StoredSplit split, const double* cells, int n_vectors
     ) noexcept nogil:
         cdef double values[ROWS]
         cdef double places[ROWS]
         cdef uint32_t flags[ROWS]
-        cdef double side = earlier.side, share = level.left_share
-        cdef Reals goes_right, is_here
+        cdef Reals left = in_lanes(max(1 - level.left_share, LEAST_PULL))
+        cdef Reals right = in_lanes(-max(level.left_share, LEAST_PULL))
+        cdef Reals value, threshold = in_lanes(split.threshold)
+        cdef Reals* pulls = level.pulls
         cdef Py_ssize_t i
         if split.feature_and_flags & CATEGORICAL:
             for i in range(n_vectors * LANES):
@@ -251,13 +301,11 @@ cdef class Shap(RowJob):
             compare_levels(self.trees.levels, flags, places, values, n_vectors * LANES)
             cells = values
         for i in range(n_vectors):
+            value = (<const Reals*>cells)[i]
             if split.feature_and_flags & MISSING_LEFT:
-                goes_right = ones_above((<const Reals*>cells)[i], split.threshold)
+                pulls[i] = select_lanes(lanes_above(value, threshold), right, left)
             else:
-                goes_right = 1 - ones_at_most((<const Reals*>cells)[i], split.threshold)
-            is_here = ones_equal((<const Reals*>earlier.sides)[i], side)
-            (<Reals*>level.sides)[i] = is_here * (<double>LEFT + goes_right)
-            level.pulls[i] = is_here * (1 - goes_right - share)
+                pulls[i] = select_lanes(lanes_at_most(value, threshold), left, right)
 
     cdef inline const double* leaf_values(self, int64_t leaf) noexcept nogil:
         if self.trees.leaf_values != NULL:
@@ -275,6 +323,8 @@ cdef class Shap(RowJob):
         cdef Py_ssize_t k, n_points = work.rule.n_points
         work.latest_level[level.player] = level.earlier
         for k in range(self.trees.width):
+            if self.has_pairs:
+                self.credit_pairs(level, left, right, k, work, n_vectors)
             # The same call four times, so that each is compiled for its kinds of children.
             if left == NULL and right == NULL:
                 pass_up(level, NULL, NULL, k, n_points, n_vectors, sums)
@@ -284,8 +334,6 @@ cdef class Shap(RowJob):
                 pass_up(level, left, NULL, k, n_points, n_vectors, sums)
             else:
                 pass_up(level, left, right, k, n_points, n_vectors, sums)
-            if self.has_pairs:
-                self.credit_pairs(level, left, right, k, work, n_vectors)
 
     cdef inline void credit_pairs(
         self, const Level* level, const double* left_leaf, const double* right_leaf,
@@ -297,28 +345,28 @@ cdef class Shap(RowJob):
         other player's splits, which keep the share z, and times 1 / (t - 1) for any other row.
         """
         cdef Py_ssize_t i, q, at, n_points = work.rule.n_points
-        cdef const Reals* lefts = level.means[LEFT] + output * n_points * n_vectors
-        cdef const Reals* rights = level.means[RIGHT] + output * n_points * n_vectors
-        cdef Reals* slopes = work.levels.reach  # Level 0 has no other use for it.
+        cdef const Reals* lefts = level.child_means[LEFT] + output * n_points * n_vectors
+        cdef const Reals* rights = level.child_means[RIGHT] + output * n_points * n_vectors
+        cdef Reals* slopes = work.slopes
         cdef Reals failed[VECTORS]
         cdef Reals passed[VECTORS]
-        cdef Reals left, right, is_here
-        cdef double point, factor, half_slope
+        cdef Reals left, right
+        cdef double point, factor, half_kept = level.kept_before / 2
         cdef bint is_latest
         cdef const Level* above = level
         for i in range(n_vectors):
             failed[i] = in_lanes(0)
         for q in range(n_points):
-            factor, half_slope = 1 / (work.rule.points[q] - 1), level.slope[q] / 2
+            factor = 1 / (work.rule.points[q] - 1)
             for i in range(n_vectors):
                 at = q * n_vectors + i
                 left = in_lanes(left_leaf[output]) if left_leaf else lefts[at]
                 right = in_lanes(right_leaf[output]) if right_leaf else rights[at]
-                slopes[at] = level.reach[at] * level.pulls[i] * (left - right) * half_slope
+                slopes[at] = level.reach[at] * level.pulls[i] * (left - right) * half_kept
                 failed[i] = failed[i] + factor * slopes[at]
         while above - 1 != work.levels:
             above -= 1
-            is_latest = work.levels + work.latest_level[above.player] == above
+            is_latest = work.latest_level[above.player] == above
             if above.player == level.player or not is_latest:
                 continue
             for i in range(n_vectors):
@@ -329,8 +377,7 @@ cdef class Shap(RowJob):
                 for i in range(n_vectors):
                     passed[i] = passed[i] + factor * slopes[q * n_vectors + i]
             for i in range(n_vectors):
-                is_here = ones_equal((<const Reals*>above.sides)[i], above.side)
-                passed[i] = is_here * passed[i] + (1 - is_here) * failed[i]
+                passed[i] = select_lanes(follows(above, i), passed[i], failed[i])
             self.move_to_pair(level.player, above.player, output, passed, work, n_vectors)
             self.move_to_pair(above.player, level.player, output, passed, work, n_vectors)
 

@@ -71,11 +71,10 @@ typedef uint64_t Bits __attribute__((vector_size(VECTOR_BYTES), aligned(8)));
 typedef double Reals __attribute__((vector_size(VECTOR_BYTES), aligned(8)));
 #define NO_BITS ((Bits){0})
 #define in_lanes(value) ((double)(value) - (Reals){0})
-/* Comparisons that give 1.0 in the lanes where they hold, and 0.0 in the others. */
-#define ones_where(holds) ((Reals)((Bits)(holds) & (Bits)in_lanes(1)))
-#define ones_above(lanes, value) ones_where((lanes) > in_lanes(value))
-#define ones_at_most(lanes, value) ones_where((lanes) <= in_lanes(value))
-#define ones_equal(lanes, value) ones_where((lanes) == in_lanes(value))
+/* Masks have all bits set in the lanes where the comparison holds. */
+#define lanes_above(a, b) ((Bits)((a) > (b)))
+#define lanes_at_most(a, b) ((Bits)((a) <= (b)))
+#define select_lanes(mask, yes, no) ((Reals)((Bits)(no) ^ (((Bits)(yes) ^ (Bits)(no)) & (mask))))
 
 /* Vectors of a fixed number of lanes. None may cross a call that is not inlined. */
 #pragma GCC diagnostic ignored "-Wpsabi"
@@ -93,7 +92,6 @@ typedef float Floats __attribute__((vector_size(32), aligned(4)));
 #define every_other(p) ((Quad){(p)[0], (p)[2], (p)[4], (p)[6]})
 #define quad_bits(x) ((QuadBits)(x))
 #define bits_quad(x) ((Quad)(x))
-/* Masks have all bits set in the lanes where the comparison holds. */
 #define quad_above(a, b) ((QuadBits)((a) > (b)))
 #define octet_above(a, b) ((Octet)((a) > (b)))
 #define small_octet_above(a, b) ((Octet)((SignedOctet)(a) > (SignedOctet)(b)))

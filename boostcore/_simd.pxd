@@ -19,9 +19,9 @@ cdef extern from "_simd.h" nogil:
     ctypedef double Reals
     const Bits NO_BITS
     Reals in_lanes(double value)
-    Reals ones_above(Reals lanes, double value)
-    Reals ones_at_most(Reals lanes, double value)
-    Reals ones_equal(Reals lanes, double value)
+    Bits lanes_above(Reals a, Reals b)
+    Bits lanes_at_most(Reals a, Reals b)
+    Reals select_lanes(Bits mask, Reals yes, Reals no)
     enum:
         VECTOR_BYTES
         VECTOR_BITS "(8 * VECTOR_BYTES)"
