@@ -15,14 +15,16 @@ def check_splits(
 ):
     """Raise a ValueError unless the splits, given as plain words, can be followed safely."""
     cdef Py_ssize_t tree, n_splits = words.shape[0] // 2, n_trees = tree_starts.shape[0] - 1
+    cdef int64_t largest = 0
     if n_trees < 1 or tree_starts[0] != 0 or tree_starts[n_trees] != n_splits:
         raise ValueError("the trees do not cover the splits")
     for tree in range(n_trees):
         if tree_starts[tree] > tree_starts[tree + 1]:
             raise ValueError("a tree ends before it starts")
+        largest = max(largest, min(tree_starts[tree + 1], n_splits) - tree_starts[tree])
     cdef uint8_t[::1] is_listing = find_listings(levels)
     if n_splits:
-        check_shapes(<const StoredSplit*>&words[0], tree_starts, n_splits)
+        check_shapes(<const StoredSplit*>&words[0], tree_starts, largest)
         check_questions(<const StoredSplit*>&words[0], n_splits, n_levels, levels, is_listing)
 
 
@@ -42,20 +44,20 @@ cdef uint8_t[::1] find_listings(const int32_t[::1] levels):
 
 
 cdef int check_shapes(
-    const StoredSplit* splits, const int64_t[::1] tree_starts, Py_ssize_t n_splits
+    const StoredSplit* splits, const int64_t[::1] tree_starts, int64_t largest
 ) except -1:
-    # Where the subtree under each split ends. A parent tells both its children.
-    cdef int64_t[::1] ends = np.empty(n_splits + 1, np.int64)
-    cdef int64_t tree, i, end, middle
+    # Where the subtree under each split of a tree ends. A parent tells both its children. What it
+    # tells a leaf, like what an earlier tree left, is too low to count, which avoids branches.
+    cdef int64_t[::1] ends = np.zeros(largest + 1, np.int64)
+    cdef int64_t tree, i, start, end, middle
     for tree in range(tree_starts.shape[0] - 1):
-        ends[tree_starts[tree]] = tree_starts[tree + 1]
-        for i in range(tree_starts[tree], tree_starts[tree + 1]):
-            end, middle = ends[i], i + 1 + splits[i].left_splits
-            if middle > end:
+        start, ends[0] = tree_starts[tree], tree_starts[tree + 1]
+        for i in range(tree_starts[tree + 1] - start):
+            end, middle = ends[i], i + 1 + splits[start + i].left_splits
+            if start + middle > end:
                 raise ValueError("a subtree is larger than its parent")
-            # Leaves write to the spare last place, which avoids a branch.
-            ends[i + 1 if middle > i + 1 else n_splits] = middle
-            ends[middle if middle < end else n_splits] = end
+            ends[i + 1] = max(ends[i + 1], start + middle)
+            ends[middle] = max(ends[middle], end)
     return 0
 
 

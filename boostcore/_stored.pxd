@@ -23,6 +23,7 @@ cdef class StoredTrees:
     cdef bint has_categories
     cdef list arrays
 
+    cdef int _find_features(self) except -1
     cdef const void* hold(self, array, dtype) except? NULL
 
 

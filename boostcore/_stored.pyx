@@ -16,7 +16,6 @@ cdef class StoredTrees:
 
     def __cinit__(self, ensemble):
         cdef Py_ssize_t i, n_leaves
-        cdef uint8_t[::1] is_used = np.zeros(len(ensemble.n_levels), np.uint8)
         self.ensemble, self.arrays = ensemble, []
         self.n_trees, self.n_features = ensemble.n_trees, len(ensemble.n_levels)
         self.n_outputs, self.width = len(ensemble.base), ensemble.values.shape[1]
@@ -28,16 +27,27 @@ cdef class StoredTrees:
         self.values = <const double*>self.hold(ensemble.values, np.float64)
         if not is_identity(ensemble.leaf_values):
             self.leaf_values = <const uint32_t*>self.hold(ensemble.leaf_values, np.uint32)
-        for i in range(self.starts[self.n_trees]):
-            is_used[self.splits[i].feature_and_flags & FEATURE_MASK] = True
-            self.has_categories |= self.splits[i].feature_and_flags & CATEGORICAL != 0
-        self.used_features = np.flatnonzero(is_used).astype(np.int32)
+        self._find_features()
         for i in range(self.n_trees):
             n_leaves = self.starts[i + 1] - self.starts[i] + 1
             self.most_leaves = max(self.most_leaves, n_leaves)
             self.steps_per_row += 1 + log2(n_leaves)
         # Walks number their splits in 32 bits.
         self.trees_per_walk = min(COMPARED, INT32_MAX // max(self.most_leaves, 1))
+
+    cdef int _find_features(self) except -1:
+        marks = np.zeros(self.n_features, bool)
+        cdef uint8_t* is_used = <uint8_t*>numbers_of(marks)
+        cdef const StoredSplit* splits = self.splits
+        cdef uint32_t flags, any_flags = 0
+        cdef Py_ssize_t i
+        for i in range(self.starts[self.n_trees]):
+            flags = splits[i].feature_and_flags
+            is_used[flags & FEATURE_MASK] = True
+            any_flags |= flags
+        self.has_categories = any_flags & CATEGORICAL != 0
+        self.used_features = marks.nonzero()[0].astype(np.int32)
+        return 0
 
     cdef const void* hold(self, array, dtype) except? NULL:
         array = np.ascontiguousarray(array, dtype)
@@ -46,8 +56,8 @@ cdef class StoredTrees:
 
 
 cdef bint is_identity(const uint32_t[::1] numbers) noexcept:
+    cdef uint32_t differences = 0
     cdef Py_ssize_t i
     for i in range(numbers.shape[0]):
-        if numbers[i] != i:
-            return False
-    return True
+        differences |= numbers[i] ^ <uint32_t>i
+    return differences == 0

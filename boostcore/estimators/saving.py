@@ -5,7 +5,7 @@ import json
 import warnings
 from typing import Any
 
-from sklearn import model_selection
+import sklearn
 
 from boostcore.estimators import adaboost, bagging, boosting, forest, tree
 from boostcore.estimators.base import TreeEstimator
@@ -38,15 +38,16 @@ ESTIMATORS: dict[str, Any] = {
     "RandomForestRegressor": forest.RandomForestRegressor,
     "RandomTreesEmbedding": RandomTreesEmbedding,
 }
+# Names in `sklearn.model_selection`, which takes long to import and is loaded only if needed.
 _SPLITTERS = {
-    "GroupKFold": model_selection.GroupKFold,
-    "GroupShuffleSplit": model_selection.GroupShuffleSplit,
-    "KFold": model_selection.KFold,
-    "ShuffleSplit": model_selection.ShuffleSplit,
-    "StratifiedGroupKFold": model_selection.StratifiedGroupKFold,
-    "StratifiedKFold": model_selection.StratifiedKFold,
-    "StratifiedShuffleSplit": model_selection.StratifiedShuffleSplit,
-    "TimeSeriesSplit": model_selection.TimeSeriesSplit,
+    "GroupKFold",
+    "GroupShuffleSplit",
+    "KFold",
+    "ShuffleSplit",
+    "StratifiedGroupKFold",
+    "StratifiedKFold",
+    "StratifiedShuffleSplit",
+    "TimeSeriesSplit",
 }
 _PRIVATE_STATE = {
     "algorithm": "_algorithm",
@@ -64,7 +65,7 @@ _PRIVATE_STATE = {
     "split_values": "_split_values",
 }
 
-_NAMES = {kind: name for name, kind in (ESTIMATORS | _SPLITTERS).items()}
+_NAMES = {kind: name for name, kind in ESTIMATORS.items()}
 _FROM_COLUMNS = ("n_features_in_", "feature_names_in_")
 
 
@@ -110,17 +111,23 @@ def load(path: FilePath) -> Any:
     return model
 
 
+def _splitter(name: str) -> Any:
+    return getattr(sklearn.model_selection, name)
+
+
 def _is_public_state(name: str) -> bool:
     return name.endswith("_") and not name.startswith("_") and name not in _FROM_COLUMNS
 
 
 class _EstimatorEncoder(Encoder):
     def encode_other(self, value: Any) -> Record:
-        if type(value) not in _NAMES:
+        kind = type(value)
+        is_splitter = kind.__name__ in _SPLITTERS and kind is _splitter(kind.__name__)
+        if not (is_splitter or kind in _NAMES):
             return super().encode_other(value)
-        names = inspect.signature(type(value)).parameters
+        names = inspect.signature(kind).parameters
         record = {
-            "type": _NAMES[type(value)],
+            "type": _NAMES.get(kind, kind.__name__),
             "parameters": self._fields({name: getattr(value, name) for name in names}),
         }
         if isinstance(value, TreeEstimator):
@@ -157,7 +164,7 @@ class _EstimatorDecoder(Decoder):
 
     def decode_other(self, record: Record) -> Any:
         if record["type"] in _SPLITTERS:
-            return _SPLITTERS[record["type"]](**record["parameters"])
+            return _splitter(record["type"])(**record["parameters"])
         if record["type"] not in ESTIMATORS:
             return super().decode_other(record)
         kind, given = ESTIMATORS[record["type"]], record["parameters"]

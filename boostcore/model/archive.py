@@ -1,11 +1,14 @@
 """The model file's container: an uncompressed ZIP archive, whose members each have a CRC-32."""
 
 import os
+import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import BinaryIO
 from zipfile import ZIP64_LIMIT, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
+from zlib_ng.zlib_ng import crc32
 
 from boostcore.model.files import FilePath, replacing
 
@@ -16,6 +19,8 @@ MOST_BYTES = {VERSION: 16, DESCRIPTION: 256 << 20, ARRAYS: 64 << 30}
 
 # An archive starts with a signature, 26 bytes of fields, and the name of its first member.
 _SIGNATURE, _NAME_START = b"PK\x03\x04", 30
+# The last two of those fields are the lengths of what lies between them and the member's bytes.
+_LENGTHS = struct.Struct("<26xHH")
 # What malformed content makes the ZIP reader, the JSON reader, NumPy and our checks raise.
 _FAULTS = (
     ArithmeticError,
@@ -26,6 +31,7 @@ _FAULTS = (
     RuntimeError,
     TypeError,
     ValueError,
+    struct.error,
 )
 
 
@@ -71,7 +77,7 @@ def read_archive(path: FilePath) -> tuple[bytes, bytes]:
             archive = ZipFile(file)
         except BadZipFile:
             raise ModelFileError("is truncated, or damaged at its end.") from None
-        version = int(_read_member(archive, VERSION, size))
+        version = int(_read_member(file, archive.getinfo(VERSION), size))
         if version > FORMAT_VERSION:
             raise ModelFileError(
                 f"is in format {version}, from a newer boostcore. This one reads formats up to "
@@ -79,11 +85,13 @@ def read_archive(path: FilePath) -> tuple[bytes, bytes]:
             )
         if version < 1:
             raise ValueError(f"there is no format {version}")
-        return _read_member(archive, DESCRIPTION, size), _read_member(archive, ARRAYS, size)
+        description = _read_member(file, archive.getinfo(DESCRIPTION), size)
+        return description, _read_member(file, archive.getinfo(ARRAYS), size)
 
 
-def _read_member(archive: ZipFile, name: str, file_size: int) -> bytes:
-    member = archive.getinfo(name)
+def _read_member(file: BinaryIO, member: ZipInfo, file_size: int) -> bytes:
+    """Do what `ZipFile.read` does, whose checksum alone would take half of a large load."""
+    name = member.filename
     if member.file_size > MOST_BYTES[name]:
         raise ModelFileError(f"is {_oversized(name, member.file_size)}")
     # Without compression, no file can ask for more memory than its size accounts for.
@@ -91,7 +99,12 @@ def _read_member(archive: ZipFile, name: str, file_size: int) -> bytes:
         raise ValueError(f"{name} is compressed")
     if not 0 <= member.header_offset <= file_size - member.file_size:
         raise ValueError(f"{name} lies outside the file")
-    return archive.read(member)
+    file.seek(member.header_offset)
+    file.seek(sum(_LENGTHS.unpack(file.read(_NAME_START))), os.SEEK_CUR)
+    content = file.read(member.file_size)
+    if len(content) != member.file_size or crc32(content) != member.CRC:
+        raise ValueError(f"the checksum of {name} is wrong")
+    return content
 
 
 def _oversized(name: str, size: int) -> str:

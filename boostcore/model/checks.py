@@ -25,14 +25,10 @@ def check_array(name: str, array: Any, dtype: Any, *shape: int | None) -> None:
     is_right = (
         isinstance(array, np.ndarray)
         and (array.dtype.kind in "iuf" if dtype is None else array.dtype == dtype)
-        and (
-            array.shape == shape
-            or (
-                array.ndim == len(shape)
-                and all(wanted in (None, n) for wanted, n in zip(shape, array.shape, strict=True))
-            )
-        )
+        and array.ndim == len(shape)
     )
+    for axis, length in enumerate(shape):
+        is_right = is_right and (length is None or length == array.shape[axis])
     if not is_right:
         raise ValueError(f"{name} has the wrong type or shape")
 

@@ -150,7 +150,7 @@ class Decoder:
     def _array(self, record: Record) -> np.ndarray:
         dtype, stored = _dtypes(record["dtype"], record["stored"])
         shape, offset = record["shape"], record["offset"]
-        require(type(shape) is list and min(shape, default=0) >= 0 <= offset, "a size is negative")
+        require(type(shape) is list and min([offset, *shape]) >= 0, "a size is negative")
         array: np.ndarray = np.ndarray(shape, stored, self._arrays, offset)
         self._unread -= array.nbytes
         require(self._unread >= 0, "arrays overlap")
