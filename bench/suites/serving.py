@@ -36,6 +36,9 @@ hessboost, oneDAL, ONNX Runtime and Woodelf import LightGBM's trees. The time ru
 {SCORED_ROWS:,} held-out rows, and only shows that the models are alike. We compute in float64;
 hessboost, XGBoost and ONNX Runtime compute in float32.
 
+- With the same settings CatBoost's loss is worse on two jobs, so `catboost_matched` is tuned on the
+  held-out rows to reach ours: by a rate of 0.0065 for 1,000 trees, and for 26 classes by 115 trees
+  at a rate of 0.6. Both models are shown.
 - Repeated calls get other rows each time. We use `predict_proba`, and each peer its fastest call:
   LightGBM's `Booster` and CatBoost on one thread, hessboost's `predict_row` and XGBoost's
   `inplace_predict`.
@@ -48,6 +51,7 @@ hessboost, XGBoost and ONNX Runtime compute in float32.
 """
 
 PACKAGES = {
+    "catboost_matched": "catboost",
     "hessboost_compact": "hessboost",
     "onedal": "scikit-learn-intelex",
     "woodelf": "woodelf-explainer",
@@ -136,18 +140,20 @@ JOBS = [
         "predict-1000-trees",
         "50,000 × 28, 1,000 trees",
         Calls("predict", 50_000),
-        FASTEST,
+        f"{FASTEST} catboost_matched",
         training_rows=10_000,
         n_estimators=1000,
         learning_rate=0.005,
+        matched={"learning_rate": 0.0065},
     ),
     job(
         "predict-26-classes",
         "20,000 × 16 of `letter`, 1,040 trees (CatBoost has 40, with a value per class)",
         Calls("predict", 20_000),
-        FASTEST,
+        f"{FASTEST} catboost_matched",
         letters,
         n_estimators=40,
+        matched={"learning_rate": 0.6, "n_estimators": 115},
     ),
     job(
         "predict-defaults",
