@@ -14,7 +14,7 @@ from boostcore._loss import HELD_OUT
 from boostcore._sampling import hash_rows
 from boostcore._team import Team
 from boostcore.data.table import Table
-from boostcore.model import statistics as stored
+from boostcore.model import predictor
 from boostcore.peers import ALONE
 from boostcore.plots import plot_tree
 from boostcore.training.copies import find_copies
@@ -178,8 +178,9 @@ def test_pairs_of_levels_help_and_stay_behind_the_users_columns(monkeypatch):
     single, paired = model.explain(few), model.explain(few, interactions=True)
     assert_allclose(single.values.sum(axis=1) + single.base_values, expected[:20], atol=1e-9)
     assert_allclose(paired.values.sum(axis=2), single.values, atol=1e-9)
-    monkeypatch.setattr(stored, "_DERIVED_CELLS_AT_ONCE", 1000)
+    monkeypatch.setattr(predictor, "_CELLS_AT_ONCE", 1000)
     assert_array_equal(model.predict(new_X), expected)
+    assert_array_equal(model.explain(few, interactions=True).values, paired.values)
 
 
 def test_statistics_do_not_depend_on_container_threads_or_labels():

@@ -11,8 +11,9 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
+from boostcore._probabilities import class_probabilities
 from boostcore.data.table import Table
-from boostcore.model import conditions, predictor
+from boostcore.model import blocks, conditions, predictor
 from boostcore.model.predictor import Predictor
 from tests.interrupting import stops_within_a_second
 from tests.random_trees import as_table, naive_leaves, naive_stages, random_ensemble, random_rows
@@ -33,6 +34,7 @@ MODELS = {
     "forest with categories": (MIXED, {"sizes": [400] * 3}),
     "few levels": ([3, -1, 70], {"sizes": [9] * 200}),
     "one feature": ([-1], {"sizes": [100] * 20}),
+    "more features than a tile": ([-1] * 19, {"sizes": [191, 192, 193, 199, 200]}),
 }
 
 
@@ -50,7 +52,7 @@ def case(name, missing=0.1):
 def test_scores_and_leaves_do_not_depend_on_the_batch(name, missing):
     ensemble, X, stages = case(name, missing)
     model, leaves = Predictor(ensemble), naive_leaves(ensemble, X)
-    batches = [slice(n) for n in (2, 3, 17, 127, 129, 256, 513, 1100)]
+    batches = [slice(n) for n in (2, 3, 17, 127, 129, 256, 257, 512, 513, 1100)]
     for rows in batches + [slice(i, i + 1) for i in range(150)]:
         assert_array_equal(model.scores(as_table(X[rows]), None), stages[-1][rows])
         assert_array_equal(model.leaves(as_table(X[rows]), None), leaves[rows])
@@ -85,6 +87,58 @@ def test_a_wide_sparse_table_is_never_made_dense(sizes):
     scores, peak = with_peak_memory(lambda: model.scores(as_table(wide), 2))
     assert_array_equal(scores, expected)
     assert peak < 20e6
+
+
+@pytest.mark.parametrize("name", ["categories", "forest"])
+def test_csc_is_cut_into_blocks_however_unevenly_it_is_filled(name, monkeypatch):
+    monkeypatch.setattr(blocks, "_STORED_AT_ONCE", 40)
+    ensemble, X, _ = case(name)
+    X = X.copy()
+    X[:500] = X[600:1099] = X[:, 2] = 0
+    model, table = Predictor(ensemble), as_table(sparse.csc_array(X))
+    assert max(block.values.nnz for _, block in blocks.row_blocks(table, 1000)) <= 80
+    assert_array_equal(model.scores(table, None), naive_stages(ensemble, X)[-1])
+    assert_array_equal(
+        model.contributions(table, False, None)[0], model.contributions(as_table(X), False, None)[0]
+    )
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_array])
+def test_a_sparse_table_is_not_copied_whole(form, monkeypatch):
+    monkeypatch.setattr(blocks, "_STORED_AT_ONCE", 10_000)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100_000, 10))
+    model, table = Predictor(random_ensemble(rng, X, [-1] * 10, [5] * 3)), as_table(form(X))
+    for call in (lambda: model.scores(table, 2), lambda: model.contributions(table, False, 2)[0]):
+        result, peak = with_peak_memory(call)
+        assert peak - result.nbytes < X.nbytes / 4
+
+
+def test_over_65536_thresholds_of_one_feature():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400_000, 1))
+    ensemble = random_ensemble(rng, X, [-1], [255] * 300)
+    assert len(np.unique(ensemble.splits["threshold"])) > 65_536
+    X = np.where(rng.random((60, 1)) < 0.1, np.nan, X[:60])
+    assert_array_equal(Predictor(ensemble).leaves(as_table(X), None), naive_leaves(ensemble, X))
+
+
+@pytest.mark.parametrize("name", ["booster", "a tree per class", "forest"])
+def test_probabilities_formed_on_the_way_are_those_of_the_scores(name):
+    ensemble, X, stages = case(name)
+    model, expected = Predictor(ensemble), class_probabilities(stages[-1])
+    for n_rows in (1, 2, 129, 1100):
+        assert_array_equal(model.scores(as_table(X[:n_rows]), None, True), expected[:n_rows])
+
+
+def test_one_row_of_floats_in_any_layout_is_read_or_declined():
+    ensemble, X, stages = case("booster")
+    scorer = Predictor(ensemble).row_scorer
+    unaligned = np.frombuffer(b"?" + X[0].tobytes(), offset=1)[None]
+    for row in (np.asfortranarray(X)[:1], X[:1, ::-1].copy()[:, ::-1], unaligned):
+        assert_array_equal(scorer.score_floats(row, False), stages[-1][:1])
+    for other in (X[:1].astype(">f8"), np.ma.masked_invalid(X[:1]), X[0], X[:2], X[:1].tolist()):
+        assert scorer.score_floats(other, False) is None
 
 
 def with_peak_memory(function):

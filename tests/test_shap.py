@@ -10,8 +10,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from boostcore._shap_plan import ShapPlan
 from boostcore.model.predictor import Predictor
+from boostcore.model.statistics import LevelStatistics
 from tests.interrupting import stops_within_a_second
 from tests.random_trees import (
     as_table,
@@ -69,13 +69,9 @@ def brute_force(ensemble, X, columns):
     return values, pairs, worth[frozenset()][0]
 
 
-def check(ensemble, X, columns=None):
+def check(ensemble, X, answers=None):
     model = Predictor(ensemble)
-    if columns is not None:
-        model._shap_plan = ShapPlan(model.trees, columns.astype(np.int32))
-    values, pairs, base = brute_force(
-        ensemble, X, range(X.shape[1]) if columns is None else columns
-    )
+    values, pairs, base = answers or brute_force(ensemble, X, range(X.shape[1]))
     for interactions, expected in [(False, values), (True, pairs)]:
         found, found_base = model.contributions(as_table(X), interactions, None)
         assert_allclose(found, expected, rtol=0, atol=1e-12)
@@ -104,8 +100,26 @@ def test_values_and_pairs_are_shapleys(n_levels, settings):
     check(*case(n_levels, **settings))
 
 
-def test_features_of_one_column_are_one_player():
-    check(*case(MIXED, sizes=[20, 20]), columns=np.array([0, 1, 2, 1, 0]))
+def test_a_columns_statistics_play_with_it_and_a_pairs_are_a_player_whose_value_is_halved():
+    rng = np.random.default_rng(0)
+    X = random_rows(rng, 45, [-1, 3, 4], missing=0)
+    codes = X[:, 1:].astype(int)
+    of_level, of_pair = np.float32(rng.normal(size=(3, 2))), np.float32(rng.normal(size=(3, 4, 2)))
+    keys = [(a + 1 << 32) + a + 1 for a in range(3)]
+    keys += [(a + 1 << 32) + b + 1 for a, b in product(range(3), range(4))]
+    statistics = LevelStatistics(
+        groups=np.int32([[1, 1], [1, 2]]),
+        starts=np.array([0, 3, 15]),
+        keys=np.array(keys),
+        values=np.vstack([of_level, of_pair.reshape(12, 2)]),
+    )
+    features = np.hstack([X, of_level[codes[:, 0]], of_pair[codes[:, 0], codes[:, 1]]])
+    ensemble = random_ensemble(rng, features, [-1, 3, 4, -1, -1, -1, -1], [20, 20])
+    values, pairs, base = brute_force(ensemble, features, [0, 1, 2, 1, 1, 3, 3])
+    shares = np.vstack([np.eye(3), [0, 0.5, 0.5]])
+    values = np.einsum("rpk,pc->rck", values, shares)
+    pairs = np.einsum("rpqk,pc,qd->rcdk", pairs, shares, shares)
+    check(replace(ensemble, statistics=statistics), X, (values, pairs, base))
 
 
 def test_leaves_without_weight_and_with_nearly_all():

@@ -151,6 +151,9 @@ class Ensemble:
 
     def sum_by_feature(self, per_split: np.ndarray) -> np.ndarray:
         """Add up a quantity, such as `gains`, over the splits on each of the table's columns."""
+        if self.statistics is None:
+            sums = np.bincount(self.features, per_split, len(self.n_levels))
+            return sums.astype(np.float64, copy=False)  # Without splits, NumPy gives integers.
         players = self.players
         sums = np.bincount(players[self.features], per_split, players.max() + 1).astype(np.float64)
-        return self.statistics.credit_columns(sums, 0) if self.statistics else sums
+        return self.statistics.credit_columns(sums, 0)

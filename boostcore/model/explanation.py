@@ -147,6 +147,8 @@ def _shown_rows(schema: Schema, table: Table) -> Any:
 
 def _shown_sparse_rows(schema: Schema, matrix: Any) -> Any:
     """A sparse matrix can only show the levels that are numbers."""
+    if not any(schema.levels):
+        return matrix.astype(np.float64).tocsr()
     shown = matrix.tocsc().astype(np.float64)
     for j in np.flatnonzero(schema.n_levels > 0):
         numbers = [np.nan if isinstance(level, str) else level for level in schema.levels[j]]

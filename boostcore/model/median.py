@@ -1,20 +1,21 @@
 """Predicting by the weighted median of members, as AdaBoost.R2 does."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import issparse
 
 from boostcore._ballot import median_ranks
 from boostcore._team import run_with_team
 from boostcore.data.table import Table
+from boostcore.model.blocks import row_blocks
 from boostcore.model.ensemble import Ensemble
 from boostcore.model.predictor import Predictor
 from boostcore.threads import count_threads
 
 # Leaves that are found at a time, so that they are still in cache for the median.
 _BLOCK_CELLS = 1 << 18
+_EXPLAINED_CELLS = 1 << 22
 _LEAST_BLOCK_ROWS = 512
 _TOTAL_WEIGHT = 2**31 - 2
 
@@ -69,10 +70,19 @@ def for_median(ensemble: Ensemble) -> Ensemble:
 def predict_median(
     predictor: Predictor, table: Table, weights: np.ndarray, n_jobs: int | None
 ) -> np.ndarray:
+    medians = np.empty(table.n_rows)
+    for rows, block in row_blocks(table, table.n_rows):
+        medians[rows] = _medians(predictor, block, weights, n_jobs)
+    return medians
+
+
+def _medians(
+    predictor: Predictor, table: Table, weights: np.ndarray, n_jobs: int | None
+) -> np.ndarray:
     size = max(_BLOCK_CELLS // len(weights), _LEAST_BLOCK_ROWS)
     if table.n_rows <= size:
         return Ballots.of_trees(predictor, table, n_jobs).median(weights)
-    table, medians, starts = _by_row(table), np.empty(table.n_rows), range(0, table.n_rows, size)
+    medians, starts = np.empty(table.n_rows), range(0, table.n_rows, size)
 
     def fill(index: int, worker: int) -> None:
         rows = slice(starts[index], starts[index] + size)
@@ -89,22 +99,19 @@ def explain_median(
 
     A median is no sum of trees, but this tree's answer is the ensemble's.
     """
-    table, ballots = _by_row(table), Ballots.of_trees(predictor, table, n_jobs)
-    answers = ballots.values[ballots.ranks[ballots.starts + ballots.choices]]
-    deciders = (answers == ballots.median(weights)[:, None]).argmax(axis=1)
     values = np.empty((table.n_rows, *[table.n_columns] * (1 + interactions), 1))
     bases = np.empty((table.n_rows, 1))
-    for index in np.unique(deciders):
-        tree = predictor.ensemble.select(range(index, index + 1))
-        alone = Predictor(replace(tree, base=np.zeros(1), tree_outputs=np.zeros(1, np.int32)))
-        rows = np.flatnonzero(deciders == index)
-        values[rows], bases[rows] = alone.contributions(_take(table, rows), interactions, n_jobs)
+    for span, block in row_blocks(table, _EXPLAINED_CELLS // max(len(weights), values[0].size) + 1):
+        ballots = Ballots.of_trees(predictor, block, n_jobs)
+        answers = ballots.values[ballots.ranks[ballots.starts + ballots.choices]]
+        deciders = (answers == ballots.median(weights)[:, None]).argmax(axis=1)
+        for index in np.unique(deciders):
+            tree = predictor.ensemble.select(range(index, index + 1))
+            alone = Predictor(replace(tree, base=np.zeros(1), tree_outputs=np.zeros(1, np.int32)))
+            rows = np.flatnonzero(deciders == index)
+            found = alone.contributions(_take(block, rows), interactions, n_jobs)
+            values[span][rows], bases[span][rows] = found
     return values, bases
-
-
-def _by_row(table: Table) -> Table:
-    values: Any = table.values
-    return replace(table, values=values.tocsr()) if issparse(values) else table
 
 
 def _take(table: Table, rows: slice | np.ndarray) -> Table:

@@ -1,5 +1,6 @@
 """Raw scores, leaves and SHAP values of an ensemble for the rows of a table."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -15,6 +16,7 @@ from boostcore._stored import StoredTrees
 from boostcore._team import run_with_team
 from boostcore._walk import Walk
 from boostcore.data.table import Table
+from boostcore.model.blocks import row_blocks
 from boostcore.model.conditions import plan_conditions
 from boostcore.model.ensemble import Ensemble
 from boostcore.threads import count_threads
@@ -23,6 +25,8 @@ from boostcore.threads import count_threads
 _STEPS_PER_THREAD = 50_000
 # One thread explains this many rows in the time of one.
 _SHAP_ROWS = 4
+# Derived features, and the SHAP values of pairs of columns, are made for so many cells at a time.
+_CELLS_AT_ONCE = 1 << 22
 _DENSE = (np.ndarray, tuple)
 
 
@@ -96,15 +100,26 @@ class Predictor:
         self, table: Table, interactions: bool, n_jobs: int | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return SHAP values by row, column (twice for pairs) and output, and their base."""
-        plan, rows = self._shap_plan, Rows(self._features(table).values, table.n_rows)
-        columns = [plan.n_players] * (2 if interactions else 1)
-        values = np.empty((table.n_rows, *columns, self.trees.n_outputs))
-        steps = table.n_rows * len(self.ensemble.splits) if table.n_rows > _SHAP_ROWS else 0
-        run_job(Shap(self.trees, rows, values, plan), steps, n_jobs)
-        if self.ensemble.statistics:
-            for axis in range(1, values.ndim - 1):
-                values = self.ensemble.statistics.credit_columns(values, axis)
+        plan, statistics, n_axes = self._shap_plan, self.ensemble.statistics, 1 + interactions
+        values = np.empty((table.n_rows, *[table.n_columns] * n_axes, self.trees.n_outputs))
+        by_player = (*[plan.n_players] * n_axes, self.trees.n_outputs)
+        for rows, block in self._blocks(table, math.prod(by_player)):
+            found = np.empty((block.n_rows, *by_player)) if statistics else values[rows]
+            steps = block.n_rows * len(self.ensemble.splits) if block.n_rows > _SHAP_ROWS else 0
+            run_job(Shap(self.trees, Rows(block.values, block.n_rows), found, plan), steps, n_jobs)
+            if statistics:
+                for axis in range(1, 1 + n_axes):
+                    found = statistics.credit_columns(found, axis)
+                values[rows] = found
         return values, plan.expected_scores
+
+    def _blocks(self, table: Table, further_cells: int = 0) -> Iterator[tuple[slice, Table]]:
+        """Yield runs of rows with all their features, so few that memory stays flat."""
+        most_rows, statistics = table.n_rows, self.ensemble.statistics
+        if statistics:
+            most_rows = _CELLS_AT_ONCE // (statistics.n_features + further_cells) + 1
+        for rows, block in row_blocks(table, most_rows):
+            yield rows, self._features(block)
 
     def _features(self, table: Table) -> Table:
         return self.ensemble.statistics.extend(table) if self.ensemble.statistics else table
@@ -112,10 +127,8 @@ class Predictor:
     def _route(
         self, table: Table, result: np.ndarray, n_jobs: int | None, as_probabilities: bool = False
     ) -> np.ndarray:
-        start, statistics = 0, self.ensemble.statistics
-        for block in statistics.extend_in_blocks(table) if statistics else (table,):
-            self._route_block(block, result[start : start + block.n_rows], n_jobs, as_probabilities)
-            start += block.n_rows
+        for rows, block in self._blocks(table):
+            self._route_block(block, result[rows], n_jobs, as_probabilities)
         return result
 
     def _route_block(

@@ -1,6 +1,6 @@
 """Numeric features that a model derives from categorical columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,8 +9,6 @@ from scipy.sparse import csr_array, hstack
 from boostcore._columns import Columns
 from boostcore._statistics import look_up
 from boostcore.data.table import Table
-
-_DERIVED_CELLS_AT_ONCE = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,19 +56,6 @@ class LevelStatistics:
             derived = look_up(narrowed, Columns(values[:, used].toarray(), n_rows))
             values = hstack([values, csr_array(derived.T)], format="csr")
         return Table(n_rows, table.n_columns + self.n_features, values)
-
-    def extend_in_blocks(self, table: Table) -> Iterator[Table]:
-        """Do what `extend` does, for so few rows at a time that memory stays flat."""
-        values, step = table.values, _DERIVED_CELLS_AT_ONCE // self.n_features + 1
-        if table.n_rows <= step:
-            yield self.extend(table)
-            return
-        for start in range(0, table.n_rows, step):
-            rows = slice(start, start + step)
-            block = (
-                tuple(one[rows] for one in values) if isinstance(values, tuple) else values[rows]
-            )
-            yield self.extend(Table(min(step, table.n_rows - start), table.n_columns, block))
 
     def players(self, n_columns: int) -> np.ndarray:
         """Number who is credited with each feature: its column, or after those its pair."""
