@@ -1,9 +1,9 @@
-"""The splitter of decision trees and forests, and the drawing of their rows."""
+"""The splitter of decision trees and forests."""
 
 cimport cython
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from boostcore._lanes cimport LANES, Octet, octet_max, octet_min, octet_of
 from boostcore._partition cimport Entry, Rule, partition_gathered
@@ -486,19 +486,3 @@ cdef class CartGrower(Grower):
             listed[i] = self.spare[i] >> 32
         node.threshold = self.add_levels(listed, n_listed)
         return 0
-
-
-def draw_counts(uint64_t key, uint32_t n_rows, int64_t n_draws):
-    """Return how often each row comes up in `n_draws` draws with replacement."""
-    cdef int64_t draw
-    array = np.zeros(n_rows, dtype=np.uint32)
-    cdef uint32_t[::1] counts = array
-    with nogil:
-        for draw in range(n_draws):
-            counts[draw_below(derive_key(key, draw), n_rows)] += 1
-    return array
-
-
-def derive(uint64_t key, uint64_t position):
-    """Return a new key for each position."""
-    return derive_key(key, position)

@@ -1,8 +1,9 @@
 from libc.stdint cimport uint32_t, uint64_t
 
 from boostcore._memory cimport Arena
+from boostcore._node_bins cimport Bins
 from boostcore._sample cimport Sample
-from boostcore._scan cimport Bins, Demands
+from boostcore._scan cimport Demands
 from boostcore._team cimport Team
 
 

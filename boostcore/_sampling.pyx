@@ -1,7 +1,7 @@
-"""Random draws of rows, each a function of a key and the row's number alone."""
+"""Random draws of rows, each a function of a key and the number of the row or draw alone."""
 
 from libc.math cimport fabsf
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from boostcore cimport _random
 from boostcore._loss cimport BLOCK, OUT_OF_BAG
@@ -13,6 +13,17 @@ import numpy as np
 def derive_key(uint64_t key, uint64_t position):
     """Return a new 64-bit key, independent of those for other positions."""
     return _random.derive_key(key, position)
+
+
+def draw_counts(uint64_t key, uint32_t n_rows, int64_t n_draws):
+    """Return how often each row comes up in `n_draws` draws with replacement."""
+    cdef int64_t draw
+    array = np.zeros(n_rows, dtype=np.uint32)
+    cdef uint32_t[::1] counts = array
+    with nogil:
+        for draw in range(n_draws):
+            counts[_random.draw_below(_random.derive_key(key, draw), n_rows)] += 1
+    return array
 
 
 def hash_rows(uint64_t key, Py_ssize_t n_rows, uint32_t first_row=0):

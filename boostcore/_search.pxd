@@ -4,10 +4,11 @@ from boostcore._lanes cimport LANES
 from boostcore._levels cimport LevelOrder
 from boostcore._medians cimport Medians
 from boostcore._memory cimport Arena
+from boostcore._node_bins cimport Bins
 from boostcore._partition cimport Entry
 from boostcore._ranks cimport RankedTable
 from boostcore._sample cimport Sample, Sums
-from boostcore._scan cimport Bins, Demands
+from boostcore._scan cimport Demands
 from boostcore._sparse_node cimport Excerpt, Match, SparseNode
 from boostcore._team cimport Team
 

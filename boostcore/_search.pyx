@@ -1,7 +1,8 @@
 """The best split of one node on each of up to `LANES` features.
 
-Each row gets a bin per feature, and `_scan` does the rest. A bin is the row's rank within the node,
-which is exact, or a slice of the node's range of codes, or one side of a random threshold.
+Each row gets a bin per feature, `_node_bins` sums them and `_scan` finds the cut. A bin is the
+row's rank within the node, which is exact, or a slice of the node's range of codes, or one side of
+a random threshold.
 """
 
 cimport cython
@@ -9,9 +10,10 @@ cimport cython
 from boostcore._lanes cimport (
     Octet, octet_equal, octet_max, octet_min, octet_of, small_octet_above,
 )
+from boostcore._node_bins cimport add_rest, add_rows, add_rows_up_to, clear_cells
 from boostcore._random cimport derive_key, hash_row
 from boostcore._sample cimport ABSOLUTE, Sums
-from boostcore._scan cimport add_rest, add_rows, add_rows_up_to, clear_cells, scan
+from boostcore._scan cimport scan
 from boostcore._sorting cimport float_key, key_float, sort_keys
 from boostcore._sparse_node cimport Matches
 

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import log_loss, root_mean_squared_error
 
-from bench import datasets, report
+import boostcore
+from bench import datasets, report, sweep
 from bench.ranking import rival
 from bench.spec import Contender, Job, Outcome, Result, Trial
 from bench.worker import measure
@@ -32,6 +33,32 @@ def test_the_rival_is_the_fastest_peer_of_equal_accuracy():
 
 def test_a_worse_loss_of_ours_is_flagged():
     assert "over 1% worse" in report.overview([outcome_of(boostcore=(1, 1.02), peer=(2, 1.0))])
+
+
+def test_a_peer_that_refuses_its_input_leaves_the_race_but_we_may_not():
+    def refuse():
+        raise TypeError("dense data is required")
+
+    assert sweep.race({"boostcore": int, "picky": refuse, "other": int}).keys() == {
+        "boostcore",
+        "other",
+    }
+    with pytest.raises(TypeError, match="dense data"):
+        sweep.race({"boostcore": refuse, "other": int})
+
+
+def test_the_sweep_shows_each_estimators_worst_loss():
+    times = {("Lasso", "fit"): 2, ("Lasso", "predict"): 4, ("Ridge", "fit"): 0.5}
+    timings = [sweep.Timing(1000, *case, "NumPy", own, "peer", 1) for case, own in times.items()]
+    (row,) = sweep.worst_cases(timings).splitlines()[2:]
+    assert [cell.strip() for cell in row.split("|")[1:4]] == ["0.25×", "Lasso", "predict"]
+    assert "0.25 / 0.38" in sweep.spreads(timings, "estimator", "Estimator")
+
+
+def test_the_sweep_covers_every_estimator_that_has_a_peer():
+    public = {name for name in boostcore.__all__ if hasattr(getattr(boostcore, name), "fit")}
+    timed = {family.stem + suffix for family in sweep.FAMILIES for suffix in family.suffixes}
+    assert public - timed == {"GreedySearchCV"}
 
 
 def test_rewriting_a_section_leaves_the_others():

@@ -19,9 +19,9 @@ from bench.sweep import sweep_tables
 
 METHOD = """\
 The jobs have a process for each contender and the settings of the boosting and forest suites, on
-other tables and with the peers that lead there. `import` starts Python and imports the library's scikit-learn classifier. In the
-`baseline` jobs we do without AVX2 while the peers keep it; their tables show our AVX2 build too. In
-the `busy` jobs, other processes spin on every core.
+other tables and with the peers that lead there. `import` starts Python and imports the library's
+scikit-learn classifier. In the `baseline` jobs we do without AVX2 while the peers keep it; their
+tables show our AVX2 build too. In the `busy` jobs, other processes spin on every core.
 
 The tables of estimators come from one process, in which the libraries take turns at each call.
 `python -m bench.sweep 1000 Forest` lists a part of them in full.

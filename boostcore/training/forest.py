@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from boostcore._cart import derive, draw_counts
+from boostcore._sampling import derive_key, draw_counts
 from boostcore._team import Team
 from boostcore.data.table import Table
 from boostcore.model.ensemble import Ensemble
@@ -47,11 +47,11 @@ class Bootstrap:
 
 
 def growth_key(seed: int, tree: int) -> int:
-    return derive(derive(seed, 0), tree)
+    return derive_key(derive_key(seed, 0), tree)
 
 
 def sampling_key(seed: int, tree: int) -> int:
-    return derive(derive(seed, 1), tree)
+    return derive_key(derive_key(seed, 1), tree)
 
 
 def for_each_tree(
