@@ -3,24 +3,33 @@
 import signal
 import threading
 import time
+import warnings
+from contextlib import suppress
 
 import pytest
 
 
 def _seconds_to_interrupt(function, delay):
     """How long `function` goes on after a Ctrl-C that comes `delay` seconds into it."""
-    # The second press makes a lost first one a failure instead of a hang.
-    timers = [threading.Timer(at, signal.raise_signal, [signal.SIGINT]) for at in (delay, 20)]
+    is_over = threading.Event()
+
+    def press():
+        # The second press makes a lost first one a failure instead of a hang.
+        for seconds in (delay, 20):
+            if not is_over.wait(seconds):
+                signal.raise_signal(signal.SIGINT)
+
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     start = time.monotonic()
-    for timer in timers:
-        timer.start()
+    threading.Thread(target=press).start()
     try:
-        with pytest.raises(KeyboardInterrupt):
+        # An import that is interrupted may leave its file open.
+        quietly = warnings.catch_warnings(action="ignore", category=ResourceWarning)
+        with quietly, suppress(KeyboardInterrupt):
             function()
+            pytest.fail("The call ended without a KeyboardInterrupt.")
     finally:
-        for timer in timers:
-            timer.cancel()
+        is_over.set()
         signal.signal(signal.SIGINT, handler)
     return time.monotonic() - start - delay
 
