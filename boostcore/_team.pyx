@@ -305,10 +305,10 @@ def run_with_team(int n_threads, function, peers=ALONE):
 
 
 def openmp_thread_limit():
-    """The threads that CPU affinity, OMP_NUM_THREADS and threadpoolctl allow right now."""
+    """The threads that OMP_NUM_THREADS and threadpoolctl allow right now."""
     if openmp.omp_in_parallel():
         return 1
-    return min(openmp.omp_get_max_threads(), openmp.omp_get_num_procs())
+    return openmp.omp_get_max_threads()
 
 
 atexit.register(dismiss_crews)

@@ -1,5 +1,7 @@
 """How many threads a call may use."""
 
+import os
+import sys
 from functools import cache
 
 from joblib import cpu_count
@@ -11,15 +13,20 @@ _MOST_EXTRA_THREADS = 16
 
 
 # Reading the container's CPU quota takes longer than a small prediction. The answer also depends
-# on the CPU affinity, so it is kept for each number of threads that OpenMP allows.
+# on the CPU affinity, so it is kept for each number of threads that is otherwise allowed.
 @cache
 def _within_quota(n_threads: int) -> int:
     return min(n_threads, cpu_count())
 
 
+def _within_affinity(n_threads: int) -> int:
+    """LLVM's OpenMP reads the affinity only once, and macOS has none."""
+    return min(n_threads, len(os.sched_getaffinity(0))) if sys.platform == "linux" else n_threads
+
+
 def count_threads(n_jobs: int | None) -> int:
     """Resolve `n_jobs`: None and -1 mean every usable core, -2 all but one, and so on."""
-    usable = _within_quota(openmp_thread_limit())
+    usable = _within_quota(_within_affinity(openmp_thread_limit()))
     if n_jobs is None:
         return usable
     if n_jobs == 0:
