@@ -25,6 +25,7 @@ cdef class SparseNode:
     cdef Py_ssize_t count, capacity
     cdef uint32_t* positions  # by row; only those of the node's rows mean anything
     cdef bint has_rows
+    cdef double read_in_columns  # what listing would have spared
     # With `is_listed`: the features that the node has values of, and each one's run of `matches`.
     cdef bint is_listed
     cdef int32_t* features

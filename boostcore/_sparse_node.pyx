@@ -52,6 +52,10 @@ cdef class SparseNode:
         if self.is_listed or in_node > min(self.capacity, n_asked * (2 + per_column / 3)):
             return 0
         if not self.has_rows:
+            # Indexing the rows pays only for a tree that goes on to many such nodes.
+            self.read_in_columns += n_asked * (2 + per_column)
+            if self.read_in_columns < n_stored:
+                return 0
             with gil:
                 self.table.index_rows()
             self.has_rows = True

@@ -100,9 +100,8 @@ class Samme(Rule):
     def votes(self, answers: np.ndarray) -> np.ndarray:
         """Return what answers add to the decision, before their member's weight."""
         n_classes = len(self.classes)
-        return _contrast(
-            np.where(answers[:, None] == np.arange(n_classes), 1, -1 / (n_classes - 1))
-        )
+        votes = np.where(np.eye(n_classes, dtype=bool), 1, -1 / (n_classes - 1))
+        return _contrast(votes).take(answers, axis=0)
 
     def divisors(self, member_weights: np.ndarray) -> np.ndarray:
         """Return what the sum of weighted votes is divided by after each member."""
