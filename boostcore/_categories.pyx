@@ -133,4 +133,6 @@ cdef void search_levels(
     cdef Cumulative by_rank = Cumulative(<const Cell*>planes, n_cells)
     cdef Search shrunk = search[0]
     shrunk.total = sums_through(by_rank, n_ranks)
+    # Ranks run the other way if the target changes sign, which must not change the tree.
+    shrunk.shares_luck = True
     search_bins(&shrunk, by_rank, n_ranks, feature, 0, best, scores)

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from boostcore._cells cimport Cumulative, Sums
 
@@ -10,6 +10,10 @@ cdef struct Search:
     int64_t min_hessian
     double l2
     double caution  # scales how far the means of categorical levels are shrunk
+    # Unless this is 0, chance has a say in the choice, and favours that many of a feature's cuts.
+    int32_t favoured_cuts
+    bint shares_luck  # whether all cuts of a feature get the same luck instead
+    uint64_t key
     # These count only if `constrained`. A leaf's value is -G/H, kept within the bounds.
     bint constrained
     double l1
@@ -20,6 +24,7 @@ cdef struct Search:
 cdef struct Candidate:
     # Scores are compared as the bits of a float32 that is not negative.
     int32_t score
+    int32_t merit  # the score without luck
     int32_t feature
     int32_t last_left
     bint missing_left
@@ -30,6 +35,10 @@ cdef double gain_of(const Search* search, Candidate candidate) noexcept nogil
 cdef double leaf_value(const Search* search, Sums sums) noexcept nogil
 cdef int32_t score_sides(
     const Search* search, Cumulative sides, Py_ssize_t count, int32_t* scores
+) noexcept nogil
+cdef void choose_by_luck(
+    const Search* search, const int32_t* scores, int32_t n_cuts, int32_t top, int32_t feature,
+    bint missing_left, Candidate* best,
 ) noexcept nogil
 cdef void search_bins(
     const Search* search, Cumulative bins, int32_t n_bins, int32_t feature, int direction,

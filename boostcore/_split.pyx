@@ -1,15 +1,25 @@
 """The best place to cut a feature's bins."""
 
 from libc.math cimport copysign, fabs
+from libc.stdint cimport uint32_t
 
 from boostcore._cells cimport (
     COUNTS, HESSIANS, Cell, count_of, gradient_of, hessian_of, pack, padded, sums_in,
 )
 from boostcore._gain cimport split_gain
+from boostcore._random cimport derive_key, hash_row
 from boostcore._simd cimport bits_double, bits_float, double_bits, float_bits
 
 # Random rounding alone gives a split a gain of up to about this many times rows / hessian.
 cdef double ROUNDING_NOISE = 8
+# Luck multiplies a score by the square of 1 plus or minus at most this.
+cdef float JITTER = 0.37
+# A cut that is not favoured can still win, if it stands far above the others.
+cdef float HANDICAP = 0.4
+
+cdef enum:
+    # Earlier positions of a node's key serve its children and its choice of features.
+    FIRST_FEATURE_DRAW = 4
 
 
 cdef inline double to_double(int64_t value) noexcept nogil:
@@ -47,11 +57,12 @@ cdef double shared_gain(const Search* search) noexcept nogil:
 cdef Candidate no_candidate(const Search* search) noexcept nogil:
     """The score to beat."""
     cdef double noise = ROUNDING_NOISE * search.total.count / (search.total.hessian + 1 + search.l2)
-    return Candidate(float_bits(noise - shared_gain(search)), -1, 0, False)
+    cdef int32_t score = float_bits(noise - shared_gain(search))
+    return Candidate(score, score, -1, 0, False)
 
 
 cdef double gain_of(const Search* search, Candidate candidate) noexcept nogil:
-    return max(bits_float(candidate.score) + shared_gain(search), 0)
+    return max(bits_float(candidate.merit) + shared_gain(search), 0)
 
 
 cdef inline int32_t score_cuts(
@@ -137,6 +148,42 @@ cdef inline int32_t first_with(const int32_t* scores, int32_t count, int32_t sco
     return first
 
 
+cdef inline int32_t with_luck(int32_t score, uint32_t bits, int32_t chance) noexcept nogil:
+    """`chance` is that of being favoured, in 65,536ths."""
+    cdef float one = 1, step = JITTER / <float>255
+    cdef float root = one + step * <float>(<int32_t>(bits & 255) + <int32_t>(bits >> 8 & 255) - 255)
+    cdef float favour = one if <int32_t>(bits >> 16) < chance else HANDICAP
+    return float_bits(bits_float(score) * (root * root * favour))
+
+
+cdef void choose_by_luck(
+    const Search* search, const int32_t* scores, int32_t n_cuts, int32_t top, int32_t feature,
+    bint missing_left, Candidate* best,
+) noexcept nogil:
+    """Replace `best` if a cut beats it with luck. No score is above `top`.
+
+    Trees that do not all take the very best cut add up to a smoother function.
+    """
+    if with_luck(top, 0xFFFF, 1) < best.score:
+        return
+    cdef uint32_t key = derive_key(search.key, FIRST_FEATURE_DRAW + feature) >> 32
+    cdef int32_t cut, n_allowed = 0, varying = 0 if search.shares_luck else -1
+    cdef int64_t winner = 0
+    for cut in range(n_cuts):
+        n_allowed += scores[cut] > 0
+    cdef int32_t chance = (search.favoured_cuts << 16) // max(n_allowed & varying, 1)
+    for cut in range(n_cuts):
+        # Of equal scores, the first has the greatest word.
+        winner = max(
+            winner,
+            <int64_t>with_luck(scores[cut], hash_row(key, cut & varying), chance) << 32
+            | (n_cuts - cut),
+        )
+    if beats(winner >> 32, feature, best):
+        cut = n_cuts - <int32_t>winner
+        best[0] = Candidate(winner >> 32, scores[cut], feature, cut, missing_left)
+
+
 cdef void search_bins(
     const Search* search, Cumulative bins, int32_t n_bins, int32_t feature, int direction,
     Candidate* best, int32_t* scores,
@@ -151,8 +198,12 @@ cdef void search_bins(
     cdef bint missing_left = False
     while True:
         score = score_any_cuts(search, bins, n_cuts, moved, direction, scores)
-        if beats(score, feature, best):
-            best[0] = Candidate(score, feature, first_with(scores, n_cuts, score), missing_left)
+        if search.favoured_cuts:
+            choose_by_luck(search, scores, n_cuts, score, feature, missing_left, best)
+        elif beats(score, feature, best):
+            best[0] = Candidate(
+                score, score, feature, first_with(scores, n_cuts, score), missing_left
+            )
         moved = sums_in(bins, n_bins)
         if missing_left or moved.count == 0:
             return

@@ -55,7 +55,7 @@ cdef class HistogramGrower(Grower):
     cdef double l1, l2, min_hessian, caution
     cdef bint constrained, weighted
     cdef int64_t memory_limit
-    cdef int32_t bands_per_task
+    cdef int32_t bands_per_task, favoured_cuts
     cdef NodeState* states
     cdef Worker* workers
     cdef uint8_t* allowed[2]

@@ -15,7 +15,9 @@ from boostcore._categories cimport allocate_levels, rank_levels, search_levels
 from boostcore._cells cimport N_PLANES, add, padded, subtract, sums_in, sums_through
 from boostcore._histogram cimport bins_of, expand_cuts
 from boostcore._shards cimport Shard
-from boostcore._split cimport beats, gain_of, leaf_value, no_candidate, score_sides, search_bins
+from boostcore._split cimport (
+    beats, choose_by_luck, gain_of, leaf_value, no_candidate, score_sides, search_bins,
+)
 from boostcore._tree cimport Node
 
 cdef enum:
@@ -55,6 +57,7 @@ cdef class HistogramGrower(Grower):
         self.directions, self.weighted = settings.directions, weighted
         self.constrained = settings.l1 > 0 or settings.directions.any()
         self.memory_limit, self.caution = settings.histogram_bytes, settings.caution
+        self.favoured_cuts = settings.favoured_cuts
         # Two bands share a panel, which is better fetched once, if that leaves enough tasks.
         self.bands_per_task = 2 if layout.n_bands >= 8 * team.size or team.size == 1 else 1
         self.goes_right = <uint8_t*>self.arena.take(layout.most_bins + 1, 1)
@@ -99,7 +102,8 @@ cdef class HistogramGrower(Grower):
         search.min_hessian = <int64_t>min(max(ceil(self.min_hessian * hessian_units), 1.0), 1e18)
         search.l1, search.l2 = self.l1 * gradient_units, min(self.l2 * hessian_units, 1e18)
         search.constrained, search.lower, search.upper = self.constrained, -INFINITY, INFINITY
-        search.caution = self.caution
+        search.caution, search.favoured_cuts = self.caution, self.favoured_cuts
+        search.shares_luck, search.key = False, self.nodes[0].key
         self.states[0].histogram = NULL
         self.nodes[0].weight = self.nodes[0].count = self.gradients.total.count
         if self.may_split(0):
@@ -262,6 +266,10 @@ cdef class HistogramGrower(Grower):
             node.missing_left = levels.ranks[levels.count - 1] <= last_left
         else:
             node.missing_left = self._is_heavier(left[0], state.search.total)
+        # Sides swap if the target changes sign. Draws follow the first level, and so stay the same.
+        cdef Node* children = &self.nodes[node.left]
+        if levels.ranks[0] > last_left:
+            children[0].key, children[1].key = children[1].key, children[0].key
         memset(self.goes_right, not node.missing_left, feature.n_bins + 1)
         for i in range(levels.count):
             code = levels.codes[i]
@@ -293,6 +301,7 @@ cdef class HistogramGrower(Grower):
         for side in range(2):
             self.states[left + side].search = search[0]
             self.states[left + side].search.total = right_sums if side else left_sums
+            self.states[left + side].search.key = self.nodes[left + side].key
             self.nodes[left + side].count = right_sums.count if side else left_sums.count
             self.nodes[left + side].weight = self.nodes[left + side].count
         cdef int direction = self.directions[self.nodes[parent].feature]
@@ -392,7 +401,7 @@ cdef class HistogramGrower(Grower):
         cdef int32_t* scores = own.scores + padded(self.layout.most_bins)
         cdef const Feature* feature
         cdef const int32_t* own_scores
-        cdef int32_t position, cut, top
+        cdef int32_t position, cut, score, top
         cdef Candidate* best = &own.best[side]
         top = score_sides(
             search, Cumulative(histogram.cells + band.offset, histogram.plane), band.n_cells, scores
@@ -410,11 +419,15 @@ cdef class HistogramGrower(Grower):
                     feature, expand_cuts(histogram, feature, search.total, own.expanded),
                     side, worker,
                 )
+                continue
+            own_scores = scores + feature.offset - band.offset
+            if search.favoured_cuts:
+                choose_by_luck(search, own_scores, feature.n_cuts, top, feature.index, False, best)
             elif top >= best.score:
-                own_scores = scores + feature.offset - band.offset
                 for cut in range(feature.n_cuts):
-                    if beats(own_scores[cut], feature.index, best):
-                        best[0] = Candidate(own_scores[cut], feature.index, cut, False)
+                    score = own_scores[cut]
+                    if beats(score, feature.index, best):
+                        best[0] = Candidate(score, score, feature.index, cut, False)
 
     cdef bint _is_allowed(self, const Feature* feature, int side) noexcept nogil:
         return not self.choice.restricts or self.allowed[side][feature.index]

@@ -45,6 +45,16 @@ def random_signal(rng, X):
     return sum(waves) / 2 + waves[0] * waves[-1] + 0.3 * rng.normal(size=len(X))
 
 
+def shops_by_year(n_rows, seed=0):
+    """A shop's code, a year and a price. Each shop has an effect of its own in each year."""
+    rng = np.random.default_rng(seed)
+    shop, year = rng.integers(150, size=n_rows), rng.integers(8, size=n_rows)
+    effects = np.random.default_rng(1).normal(size=(150, 8))
+    X = np.column_stack([shop, year + 1999.5, rng.random(n_rows)])
+    X[rng.random(n_rows) < 0.02, 1] = np.nan
+    return X, effects[shop, year] + rng.normal(size=n_rows) / 2
+
+
 def binned(X, n_levels, team, max_bins=255):
     return bin_table([Selection(Table(*X.shape, X))], n_levels, max_bins, team)
 

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from engine_tables import binned
+from engine_tables import binned, shops_by_year
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.metrics import log_loss, roc_auc_score
 
-from boostcore import GradientBoostingClassifier, GradientBoostingRegressor, export_text
+from boostcore import GradientBoostingClassifier, GradientBoostingRegressor, export_text, load
 from boostcore._loss import HELD_OUT
 from boostcore._sampling import hash_rows
 from boostcore._team import Team
@@ -77,6 +77,33 @@ def test_a_step_function_is_learned_to_a_hundredth():
     assert abs(regressor().fit(X, y).predict(X) - y).max() < 0.01 * np.ptp(y)
 
 
+def test_giant_targets_that_nothing_explains_spoil_no_other_row():
+    X = np.random.default_rng(0).normal(size=(3000, 5))
+    y = X[:, 0] + np.sin(2 * X[:, 1])
+    model = regressor().fit(X[:2000], np.append([1e6] * 3, y[3:2000]))
+    assert np.quantile(abs(model.predict(X[2000:]) - y[2000:]), 0.9) < 0.3
+
+
+def test_a_long_tail_is_not_learned_by_heart():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(4000, 5)), rng.lognormal(size=4000)
+    y[0] = 4000
+    assert regressor().fit(X, y).predict(X).max() < 100
+
+
+def test_luck_moves_cuts_but_gains_stay_true():
+    x = np.arange(200.0).repeat(5)[:, None]
+    cuts = set()
+    for seed in range(4):
+        model = GradientBoostingRegressor(max_leaf_nodes=2, l2_regularization=0, random_state=seed)
+        trees = model.fit(x, x[:, 0], X_val=x, y_val=np.full(1000, 99.5))._ensemble
+        n_left = np.count_nonzero(x <= trees.splits["threshold"][0])
+        # Wherever a ramp is cut, the means of its parts lie half its length apart.
+        assert trees.gains[0] == pytest.approx(n_left * (1000 - n_left) / 1000 * 100**2, rel=1e-3)
+        cuts.add(n_left)
+    assert len(cuts) > 1
+
+
 def test_unique_ids_leak_nothing():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": rng.normal(size=4000), "id": [f"id{i}" for i in range(4000)]})
@@ -116,7 +143,7 @@ def test_trees_grow_only_where_interactions_pay():
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, size=(5000, 3))
     model = regressor().fit(X, np.sin(12 * X.prod(axis=1)) + rng.normal(size=len(X)) / 10)
-    assert_array_equal(np.unique(model.max_leaf_nodes_), [6, 20, 64])
+    assert_array_equal(np.unique(model.max_leaf_nodes_), [6, 32, 64])
     leaves = np.diff(model._ensemble.tree_starts) + 1
     assert (leaves <= model.max_leaf_nodes_).all()
     model = regressor().fit(X, X[:, 0] + rng.normal(size=len(X)))
@@ -199,3 +226,37 @@ def test_trees_on_statistics_can_be_shown():
     model = regressor().fit(*pairs_table(1000))
     assert "mean(shop × item)" in export_text(model.estimators_[0, 0])
     assert any("mean(shop" in text.get_text() for text in plot_tree(model, ax=Figure().gca()).texts)
+
+
+@pytest.fixture(scope="module")
+def shops_model():
+    return regressor(categorical_features=[0]).fit(*shops_by_year(8000))
+
+
+def test_a_pair_with_a_numeric_column_is_found_and_saved(shops_model, tmp_path):
+    X, y = shops_by_year(2000, seed=5)
+    assert shops_model.level_statistics_[2:] == ["mean(x0 × x1)", "rows(x0 × x1)"]
+    assert rmse(shops_model, X, y) < 0.6
+    expected = shops_model.predict(X)
+    shops_model.save(tmp_path / "model")
+    assert_array_equal(load(tmp_path / "model").predict(X), expected)
+    assert_array_equal(shops_model.predict(csr_array(X)), expected)
+    assert shops_model.predict_one(X[3]) == expected[3]
+
+
+def test_a_pair_that_would_break_a_direction_is_left_out():
+    model = regressor(categorical_features=[0], monotonic_cst=[0, 1, 0]).fit(*shops_by_year(4000))
+    assert not any("x1" in name for name in model.level_statistics_)
+
+
+def test_numbers_have_the_same_levels_in_training_and_afterwards():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=3000), rng.integers(5, size=3000)])
+    X[:300, 0] = rng.choice([np.nan, np.inf, -np.inf], 300)
+    table = binned(X, np.array([-1, -1]), Team())
+    plan = StatisticsPlan.choose(table, X[None, :, 1], hash_rows(0, 3000))
+    plan = plan.with_pairs(table, [(0, 1)])
+    statistics, _ = plan.compute(table, None, None, Team())
+    keys = plan.groups[0].key_of_row
+    assert 150 < len(statistics.keys) <= 33 * 5
+    assert_array_equal(statistics.extend(Table(*X.shape, X)).values[-1], np.bincount(keys)[keys])

@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
+from engine_tables import shops_by_year
 from numpy.testing import assert_allclose, assert_array_equal
 from onnxruntime import InferenceSession, SessionOptions
 from random_trees import naive_stages, random_ensemble, random_rows
@@ -79,6 +80,14 @@ def test_statistics_of_levels_and_pairs_are_computed_from_the_columns(run, n_tar
     assert any("×" in name for name in names)
     X[::9, 1] = 99
     assert_alike(run(model, {"X": X[5000:]}), outputs(model, X[5000:]))
+
+
+def test_statistics_of_a_pair_with_a_numeric_column_are_computed_too(run):
+    X, y = shops_by_year(6000)
+    model = bc.GradientBoostingRegressor(categorical_features=[0], random_state=0).fit(X, y)
+    assert "mean(x0 × x1)" in model.level_statistics_
+    X[:5, 1] = -np.inf, np.inf, 1900, 2100, 2001
+    assert_alike(run(model, {"X": X[:500]}), outputs(model, X[:500]))
 
 
 @pytest.mark.parametrize("width", [1, 3])

@@ -6,6 +6,7 @@ from queue import SimpleQueue
 
 import numpy as np
 import pytest
+from engine_tables import shops_by_year
 from scipy import sparse
 from shared_fits import assert_same_model, classifier, mixed_table, own_loss, ranker, regressor
 from sklearn.base import clone
@@ -149,6 +150,12 @@ def test_automatic_choices_are_the_same(task):
     model = clone(model).set_params(**AUTOMATIC, n_iter_no_change=2, validation_fraction=0.4)
     fitted = check(model, {"X": X, "sample_weight": WEIGHTS, **given}, size=2)
     assert any("×" in name for name in fitted.level_statistics_)
+
+
+def test_the_same_pairs_of_columns_are_found():
+    X, y = shops_by_year(6000)
+    model = regressor(categorical_features=[0]).set_params(**AUTOMATIC | {"learning_rate": 0.5})
+    assert "mean(x0 × x1)" in check(model, {"X": X, "y": y}, size=2).level_statistics_
 
 
 @pytest.mark.parametrize(

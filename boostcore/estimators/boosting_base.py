@@ -42,7 +42,7 @@ ATTRIBUTES = """
     max_leaf_nodes_ : ndarray of shape (n_estimators_,)
         The limit on leaves in each round, or 0 where there was none.
     level_statistics_ : list of str
-        The names of the features derived from categorical columns.
+        The names of the features derived from categorical columns and from pairs of columns.
     train_score_ : ndarray of shape (n_estimators_,)
         The mean loss on the training rows after each round.
     validation_score_ : ndarray

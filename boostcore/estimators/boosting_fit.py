@@ -26,12 +26,13 @@ from boostcore.estimators.boosting_settings import (
     resolve_settings,
 )
 from boostcore.model.ensemble import Ensemble
-from boostcore.training.booster import Boosted, Start
+from boostcore.training.booster import Boosted, Booster, Start
 from boostcore.training.boosting import Observer, boost
 from boostcore.training.dataset import Dataset, Examples
 from boostcore.training.holding_out import HoldOuts
 from boostcore.training.journal import Journal
 from boostcore.training.losses.base import Loss
+from boostcore.training.pairing import find_pairs
 from boostcore.training.progress import Progress
 from boostcore.training.settings import BoostingSettings
 from boostcore.training.statistics import StatisticsPlan, class_indicators
@@ -90,23 +91,33 @@ class BoostingFit:
         return Dataset.of(table, self.parts, least_rows, team, lean=False)
 
     def _settle(self, data: Dataset) -> tuple[Dataset, BoostingSettings]:
-        """Make the automatic choices, and record them."""
+        """Make the automatic choices."""
+        self._hold_outs = HoldOuts(data, self.loss, self._groups(), self.attributes["_seed"])
+        self._recipe = resolve_recipe(self.estimator, data, self.loss, self._hold_outs)
+        if self._recipe.level_statistics and (self.schema.n_levels > 0).any():
+            data = replace(data, plan=self._plan(data))
+        return data, self._settings(data)
+
+    def _settings(self, data: Dataset) -> BoostingSettings:
         seed = self.attributes["_seed"]
-        self._hold_outs = HoldOuts(data, self.loss, self._groups(), seed)
-        recipe = resolve_recipe(self.estimator, data, self.loss, self._hold_outs)
-        if recipe.level_statistics and (self.schema.n_levels > 0).any():
-            targets, classes = data.targets, self.loss.strata(data.targets)
-            if classes is not None:
-                targets = class_indicators(classes, data.table)
-            plan = StatisticsPlan.choose(data.table, targets, self._hold_outs.hashes(1))
-            data = replace(data, plan=plan)
-        settings = resolve_settings(self.estimator, recipe, self.schema, data, self.loss, seed)
-        self.attributes |= {
-            "l2_regularization_": settings.tree.l2,
-            "min_samples_leaf_": settings.tree.limits.min_samples_leaf,
-            "max_features_": settings.tree.features_per_node,
-        }
-        return data, settings
+        return resolve_settings(self.estimator, self._recipe, self.schema, data, self.loss, seed)
+
+    def _plan(self, data: Dataset) -> StatisticsPlan:
+        classes = self.loss.strata(data.targets)
+        targets = data.targets if classes is None else class_indicators(classes, data.table)
+        return StatisticsPlan.choose(data.table, targets, self._hold_outs.hashes(1))
+
+    def add_pairs(self, data: Dataset, trial: Booster) -> tuple[Dataset, BoostingSettings] | None:
+        if not (self._recipe.level_statistics and self._recipe.seeks_pairs):
+            return None
+        # A statistic follows no direction.
+        allowed = data.usable & (trial.settings.tree.directions[: len(data.usable)] == 0)
+        known = data.plan.pairs if data.plan else set()
+        pairs = find_pairs(data.table, allowed, known, trial.loss.rows)
+        if not pairs:
+            return None
+        data = replace(data, plan=(data.plan or self._plan(data)).with_pairs(data.table, pairs))
+        return data, self._settings(data)
 
     def _groups(self) -> np.ndarray | None:
         part, groups = self.parts[0], self.tables[0].given.groups
@@ -263,7 +274,13 @@ class BoostingFit:
                     earlier = np.append(getattr(old, name, ()), np.full(old.n_estimators_, np.nan))
                     by_round[name] = np.append(earlier[: old.n_estimators_], values)
         results: dict[str, Any] = {"n_estimators_": len(by_round["train_score_"]), **by_round}
-        results["learning_rate_"] = boosted.learning_rate
+        tree = boosted.settings.tree
+        results |= {
+            "learning_rate_": boosted.settings.learning_rate,
+            "l2_regularization_": tree.l2,
+            "min_samples_leaf_": tree.limits.min_samples_leaf,
+            "max_features_": tree.features_per_node,
+        }
         results["max_leaf_nodes_"] = by_round["max_leaf_nodes_"].astype(np.intp)
         results["level_statistics_"] = []
         if ensemble.statistics:

@@ -13,6 +13,7 @@ from boostcore.training.dataset import Dataset
 from boostcore.training.holding_out import HoldOuts
 from boostcore.training.limits import GrowthLimits, count_features, count_rows
 from boostcore.training.losses.base import Loss
+from boostcore.training.losses.regression import SquaredError
 from boostcore.training.settings import BoostingSettings, Stopping, TreeSettings
 
 _TAKEN_AS_GIVEN = (
@@ -64,8 +65,9 @@ def _automatic_recipe(booster: Any, data: Dataset, loss: Loss, hold_outs: HoldOu
 def _shape(data: Dataset, loss: Loss, hold_outs: HoldOuts) -> automatic.Shape:
     n_features = max(int(data.usable.sum()), 1)
     has_link = loss.link != "identity"
+    pull = hold_outs.pull if isinstance(loss.of_output(0), SquaredError) else 0.0
     return automatic.Shape(
-        data.n_training_rows, n_features, loss.n_outputs, has_link, hold_outs.dominance
+        data.n_training_rows, n_features, loss.n_outputs, has_link, hold_outs.dominance, pull
     )
 
 
@@ -113,6 +115,7 @@ def _stopping(booster: Any, recipe: Recipe, data: Dataset, loss: Loss) -> Stoppi
         refit=booster.cv is not None or automatic.is_worth_a_refit(data.n_rows),
         n_folds=automatic.count_folds(data.n_rows, loss.n_outputs, share) if is_plain else 1,
         is_thrifty=patience is None and by_loss,
+        least_rounds=0 if patience else round(recipe.least_rounds / recipe.learning_rate),
         may_slow=booster.learning_rate == "auto",
     )
 
@@ -141,12 +144,13 @@ def _tree_settings(booster: Any, recipe: Recipe, schema: Schema, data: Dataset) 
     if directions is None:
         directions = np.zeros(schema.n_columns, np.int8)
     groups, per_path = read_interactions(booster.interaction_cst, schema)
+    isolates = recipe.isolates_rows and booster.min_samples_leaf == "auto"
     return TreeSettings(
         limits=GrowthLimits(
             max_leaf_nodes=recipe.leaves[0],
             max_depth=booster.max_depth and min(booster.max_depth, n_rows),
             min_samples_split=count_rows(booster.min_samples_split, n_rows),
-            min_samples_leaf=least_rows_per_leaf(booster, n_rows),
+            min_samples_leaf=1 if isolates else least_rows_per_leaf(booster, n_rows),
         ),
         directions=np.pad(directions, (0, n_derived)),
         features_per_tree=per_tree,
@@ -158,6 +162,7 @@ def _tree_settings(booster: Any, recipe: Recipe, schema: Schema, data: Dataset) 
         min_decrease=booster.min_impurity_decrease,
         ccp_alpha=booster.ccp_alpha,
         caution=recipe.caution,
+        favoured_cuts=recipe.favoured_cuts,
         interaction_groups=groups,
         features_per_path=per_path,
     )

@@ -64,7 +64,13 @@ def count_levels(schema: Schema, statistics: LevelStatistics | None) -> np.ndarr
     check_array("the statistics' values", statistics.values, np.float32, len(keys), None)
     check_range("groups", groups, schema.n_columns)
     require(statistics.n_features, "the statistics are empty")
-    require((schema.n_levels[groups] > 0).all(), "a numeric column has statistics")
+    numeric, edges = statistics.numeric, statistics.edges
+    check_array("numeric", numeric, np.int32, None)
+    check_array("edges", edges, np.float64, len(numeric), None)
+    without_levels = np.unique(groups[schema.n_levels[groups] <= 0])
+    is_cut = np.array_equal(numeric, without_levels) and (schema.n_levels[numeric] < 0).all()
+    require(is_cut, "the statistics' edges are for other columns")
+    require((edges[:, 1:] >= edges[:, :-1]).all(), "the statistics' edges do not ascend")
     is_divided = starts[0] == 0 and starts[-1] == len(keys) and (starts[1:] > starts[:-1]).all()
     require(is_divided, "the groups do not divide the keys")
     rises = keys[1:] > keys[:-1]

@@ -22,7 +22,7 @@ _TREE_FIELDS = (
     "leaf_counts",
     "leaf_weights",
 )
-_STATISTICS_FIELDS = ("groups", "starts", "keys", "values")
+_STATISTICS_FIELDS = ("groups", "starts", "keys", "values", "numeric", "edges")
 
 
 def write_columns(schema: Schema, encoder: Encoder) -> Record:
@@ -71,7 +71,9 @@ def read_trees(record: Record, schema: Schema) -> Ensemble:
         check_array("tree_outputs", record["tree_outputs"], np.int32, None)
         leaf_values = np.arange(len(splits) + len(record["tree_outputs"]), dtype=np.uint32)
     if statistics is not None:
-        statistics = LevelStatistics(**{name: statistics[name] for name in _STATISTICS_FIELDS})
+        # Without numeric columns, the last two may be absent.
+        names = _STATISTICS_FIELDS if "numeric" in statistics else _STATISTICS_FIELDS[:-2]
+        statistics = LevelStatistics(**{name: statistics[name] for name in names})
     return Ensemble(
         n_levels=count_levels(schema, statistics),
         splits=splits,

@@ -1,7 +1,8 @@
-"""Numeric features that a model derives from categorical columns."""
+"""Numeric features that a model derives from the levels of its columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
@@ -13,7 +14,7 @@ from boostcore.data.table import Table
 
 @dataclass(frozen=True, eq=False)
 class LevelStatistics:
-    """For some categorical columns and pairs of them, a row of numbers for each known level.
+    """For some categorical columns and pairs of columns, a row of numbers for each known level.
 
     The numbers are an ensemble's features after the table's own: `width` for each group in turn.
     They are 0 for a level, or a pair of levels, that has no key.
@@ -29,12 +30,18 @@ class LevelStatistics:
         missing, in the two columns.
     values : float32 array of shape (n_keys, width)
         How far the level's mean of each target lies above the overall mean, and last its rows.
+    numeric : int32 array
+        Those of the groups' columns that are numeric, ascending.
+    edges : float64 array, with a row for each of `numeric`
+        Ascending, and filled up with infinity. A number's code is how many of them lie below it.
     """
 
     groups: np.ndarray
     starts: np.ndarray
     keys: np.ndarray
     values: np.ndarray
+    numeric: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
+    edges: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
 
     @property
     def width(self) -> int:
@@ -49,13 +56,25 @@ class LevelStatistics:
         values, n_rows = table.values, table.n_rows
         if isinstance(values, np.ndarray | tuple):
             own = values if isinstance(values, tuple) else tuple(values.T)
-            values = (*own, *look_up(self, Columns(values, n_rows)))
+            values = (*own, *self._look_up([own[j] for j in self._narrowed[0]], n_rows))
         else:
-            used, places = np.unique(self.groups, return_inverse=True)
-            narrowed = replace(self, groups=places.astype(np.int32).reshape(-1, 2))
-            derived = look_up(narrowed, Columns(values[:, used].toarray(), n_rows))
+            derived = self._look_up(list(values[:, self._narrowed[0]].toarray().T), n_rows)
             values = hstack([values, csr_array(derived.T)], format="csr")
         return Table(n_rows, table.n_columns + self.n_features, values)
+
+    @cached_property
+    def _narrowed(self) -> tuple[list[int], "LevelStatistics"]:
+        """The columns that are used, and these statistics for a table of those alone."""
+        used = np.unique(self.groups)
+        groups, numeric = used.searchsorted(self.groups), used.searchsorted(self.numeric)
+        return used.tolist(), replace(self, groups=groups.astype(np.int32), numeric=numeric)
+
+    def _look_up(self, columns: list[np.ndarray], n_rows: int) -> np.ndarray:
+        narrowed = self._narrowed[1]
+        for place, edges in zip(narrowed.numeric.tolist(), self.edges, strict=True):
+            numbers = columns[place].astype(np.float64, copy=False)
+            columns[place] = np.where(np.isnan(numbers), -1, edges.searchsorted(numbers))
+        return look_up(narrowed, Columns(tuple(columns), n_rows))
 
     def players(self, n_columns: int) -> np.ndarray:
         """Number who is credited with each feature: its column, or after those its pair."""

@@ -1,7 +1,7 @@
 """The settings that `"auto"` stands for. docs/defaults.md gives the reasons."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 ROUNDS_WITHOUT_HOLD_OUT = 100
 _MOST_ROUNDS = 5000
@@ -17,6 +17,7 @@ _LEAST_HELD_OUT_ROWS = 700
 _MOST_ROWS_TO_REFIT = 1_000_000
 _AFFORDABLE_TREES = 900
 _MOST_DOMINANCE_OF_A_LONG_TAIL = 30
+_MOST_HARMLESS_PULL = 3
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Shape:
     """All that the choices depend on.
 
     `dominance` is how many times some rows' weights or targets outsize the others', or 1.
+    `pull` is how far such targets move the first prediction, in units of the others' spread.
     """
 
     n_rows: int
@@ -31,13 +33,14 @@ class Shape:
     n_outputs: int
     has_link: bool
     dominance: float = 1.0
+    pull: float = 0.0
 
 
 @dataclass(frozen=True)
 class Recipe:
     """A value for each parameter that can be automatic. Trees take `leaves`' sizes in turn.
 
-    `patience` is in rounds at a learning rate of 1.
+    `patience` and `least_rounds` are in rounds at a learning rate of 1.
     """
 
     n_rounds: int
@@ -47,8 +50,12 @@ class Recipe:
     max_features: float | str | None = None
     validation_fraction: float = 0.1
     level_statistics: bool = False
+    seeks_pairs: bool = False
     patience: float = 2.5
+    least_rounds: float = 0.0
+    isolates_rows: bool = False
     caution: float = 1.0
+    favoured_cuts: int = 0
 
     @property
     def rounds_of_patience(self) -> int:
@@ -71,9 +78,25 @@ def plain_recipe(n_rounds: int) -> Recipe:
 
 def searching_recipe(shape: Shape) -> Recipe:
     """For rounds that are found by early stopping."""
+    recipe = _ordinary_recipe(shape)
+    if shape.pull <= _MOST_HARMLESS_PULL:
+        return recipe
+    # Giants spoil every row that shares their leaf, so they get leaves of their own. A held-out
+    # row may land in one, and must not end the fit before the others are learned.
+    return replace(
+        recipe,
+        isolates_rows=True,
+        l2_regularization=0.0,
+        max_features=1.0,
+        favoured_cuts=0,
+        least_rounds=math.log(shape.pull) + 5,
+    )
+
+
+def _ordinary_recipe(shape: Shape) -> Recipe:
     affordable = _MOST_WORK / (shape.n_rows * shape.n_outputs * (min(shape.n_features, 500) + 20))
     rate = (0.07 if shape.n_outputs == 1 else 0.1) * max(shape.n_rows / 50_000, 1) ** 0.25
-    leaves = (6, 20, 64 if shape.n_rows < 20_000 else 128)
+    leaves = (6, 32, 64 if shape.n_rows < 20_000 else 128)
     is_dominated = shape.dominance > _MOST_DOMINANCE_OF_A_LONG_TAIL
     return Recipe(
         n_rounds=int(min(max(affordable, _LEAST_MOST_ROUNDS), _MOST_ROUNDS)),
@@ -81,12 +104,14 @@ def searching_recipe(shape: Shape) -> Recipe:
         # Dominant rows take up a small tree's every leaf, until their errors have decayed.
         leaves=leaves[-1:] if is_dominated else leaves,
         patience=Recipe.patience + math.log(shape.dominance),
-        l2_regularization=1.0 if shape.has_link else 3.0,
-        max_features=min(1.0, max(0.45, 3.5 / shape.n_features)),
+        l2_regularization=0.2 if shape.has_link else 0.5,
+        max_features=min(1.0, max(0.6, 3.5 / shape.n_features)),
         validation_fraction=min(0.15, _MOST_HELD_OUT_ROWS / shape.n_rows),
         level_statistics=True,
+        seeks_pairs=shape.n_outputs == 1 and is_worth_a_refit(shape.n_rows),
         # Early stopping guards against noisy levels too.
-        caution=0.5,
+        caution=0.7,
+        favoured_cuts=4,
     )
 
 

@@ -45,7 +45,7 @@ class Boosted:
     trees: list[Tree]
     training_losses: np.ndarray
     held_out_losses: np.ndarray
-    learning_rate: float
+    settings: BoostingSettings
     sizes: dict[int, int | None]
     statistics: LevelStatistics | None
     out_of_bag_losses: np.ndarray = field(default_factory=lambda: np.empty(0))
@@ -159,7 +159,7 @@ class Booster:
             self.trees[: n_rounds * self.loss.n_outputs],
             np.array(self.training_losses[:n_rounds]) * unit,
             np.array(self.ratings) if self.ratings else np.array(self.held_out_losses) * unit,
-            self.settings.learning_rate,
+            self.settings,
             {start: most for start, most in self._sizes.items() if start < n_rounds},
             self.data.statistics,
             *(np.reshape(self._out_of_bag[:n_rounds], (-1, 2)).T * unit),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -38,37 +38,61 @@ class Guide(Protocol):
     def start(self, roles: np.ndarray | None) -> Start:
         """Return a start that has learned nothing from the held-out rows."""
 
+    def add_pairs(self, data: Dataset, trial: Booster) -> tuple[Dataset, BoostingSettings] | None:
+        """Plan statistics for any more pairs of columns that the trial shows to be promising."""
+
+
+class Run(NamedTuple):
+    """A model, the criterion of its best round, and whether an observer ended the fit."""
+
+    model: Boosted
+    criterion: float
+    was_ended: bool
+
 
 def boost(
     data: Dataset, loss: Loss, settings: BoostingSettings, team: Team, guide: Guide
 ) -> Boosted:
-    def new_booster(roles: np.ndarray | None, settings: BoostingSettings) -> Booster:
-        extended = data.with_statistics(roles, team)
-        return Booster(extended, roles, loss, settings, team, guide.start(roles))
+    def new_boosters(data: Dataset, settings: BoostingSettings, folds: list[Any]) -> list[Booster]:
+        return [
+            Booster(data.with_statistics(roles, team), roles, loss, settings, team, start)
+            for roles, start in zip(folds, map(guide.start, folds), strict=True)
+        ]
 
-    table, stopping = data.table, settings.stopping
+    table, stopping, observers = data.table, settings.stopping, guide.observers
     if data.has_validation:
-        roles = (np.arange(table.n_rows) >= table.n_training_rows) * np.uint8(HELD_OUT)
-        return run([new_booster(roles, settings)], guide.observers)[0]
-    if stopping is None:
-        return run([new_booster(None, settings)], guide.observers)[0]
-    folds = _hold_outs(guide, stopping, data)
-    if not folds:
+        folds = [(np.arange(table.n_rows) >= table.n_training_rows) * np.uint8(HELD_OUT)]
+    elif stopping is None:
+        return run(new_boosters(data, settings, [None]), observers).model
+    elif not (folds := _hold_outs(guide, stopping, data)):
         plain = replace(settings, n_rounds=automatic.ROUNDS_WITHOUT_HOLD_OUT, stopping=None)
-        return run([new_booster(None, plain)], guide.observers)[0]
+        return run(new_boosters(data, plain, [None]), observers).model
 
-    boosters = [new_booster(roles, settings) for roles in folds]
-    trial, was_ended = run(boosters, guide.observers)
-    if was_ended or not stopping.refit:
-        return trial
+    boosters = new_boosters(data, settings, folds)
+    trial = run(boosters, observers)
+    if not trial.was_ended and (paired := guide.add_pairs(data, boosters[0])):
+        rivals = new_boosters(*paired, folds)
+        second = run(rivals, observers)
+        if second.criterion < trial.criterion:
+            (data, settings), boosters, trial = paired, rivals, second
+        trial = trial._replace(was_ended=second.was_ended)
+        del rivals
+    if trial.was_ended or data.has_validation or not (stopping and stopping.refit):
+        return trial.model
     shift = np.array([booster.loss.held_out_shift() for booster in boosters]).mean(axis=0)
     del boosters
-    stretch = automatic.stretch_for_all_rows(
-        team.peers.sum(np.count_nonzero(folds[0])) / data.n_rows
-    )
-    slowing = automatic.slowing_for_refit(len(trial.trees)) if stopping.may_slow else 1
-    stretch *= slowing
-    settings = replace(
+    held_out_share = team.peers.sum(np.count_nonzero(folds[0])) / data.n_rows
+    settings = _for_refit(settings, trial.model, held_out_share, stopping.may_slow)
+    model = run(new_boosters(data, settings, [None]), observers).model
+    return replace(model, base=model.base + shift, held_out_losses=trial.model.held_out_losses)
+
+
+def _for_refit(
+    settings: BoostingSettings, trial: Boosted, held_out_share: float, may_slow: bool
+) -> BoostingSettings:
+    slowing = automatic.slowing_for_refit(len(trial.trees)) if may_slow else 1
+    stretch = automatic.stretch_for_all_rows(held_out_share) * slowing
+    return replace(
         settings,
         learning_rate=settings.learning_rate / slowing,
         n_rounds=round(stretch * len(trial.training_losses)),
@@ -76,8 +100,6 @@ def boost(
         sizes={round(stretch * start): leaves for start, leaves in trial.sizes.items()},
         later_sizes=(),
     )
-    refitted, _ = run([new_booster(None, settings)], guide.observers)
-    return replace(refitted, base=refitted.base + shift, held_out_losses=trial.held_out_losses)
 
 
 def _hold_outs(guide: Guide, stopping: Stopping, data: Dataset) -> list[np.ndarray]:
@@ -91,8 +113,8 @@ def _hold_outs(guide: Guide, stopping: Stopping, data: Dataset) -> list[np.ndarr
     return usable
 
 
-def run(boosters: Sequence[Booster], observers: Sequence[Observer]) -> tuple[Boosted, bool]:
-    """Boost to the last round or past the best. Also tell whether an observer ended the fit.
+def run(boosters: Sequence[Booster], observers: Sequence[Observer]) -> Run:
+    """Boost to the last round or past the best.
 
     Several boosters go in step and are judged by their mean. The first one's model is returned.
     """
@@ -117,4 +139,4 @@ def run(boosters: Sequence[Booster], observers: Sequence[Observer]) -> tuple[Boo
     result = first.result(course.n_best if settings.stopping else None)
     if len(boosters) > 1:
         result = replace(result, held_out_losses=np.array(course.losses) * unit)
-    return result, is_ended
+    return Run(result, course.best, is_ended)

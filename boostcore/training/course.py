@@ -17,7 +17,7 @@ class Course:
         self.losses: list[float] = []
         self._settings, self._initial_loss, self._unit = settings, initial_loss, unit
         self._later_sizes = list(settings.later_sizes)
-        self._best = self._to_beat = math.inf
+        self.best = self._to_beat = math.inf
         self._last_progress = 0
 
     def follow(self, loss: float, criterion: float) -> None:
@@ -26,8 +26,10 @@ class Course:
         assert stopping is not None
         self.losses.append(loss)
         n_rounds = len(self.losses)
-        if criterion < self._best:
-            self._best, self.n_best = criterion, n_rounds
+        if n_rounds <= stopping.least_rounds:
+            self.best = self._to_beat = math.inf
+        if criterion < self.best:
+            self.best, self.n_best = criterion, n_rounds
         if criterion < self._to_beat:
             least = automatic.least_progress(loss, self._initial_loss) if stopping.is_thrifty else 0
             self._to_beat = criterion - max(stopping.tolerance / self._unit, least)

@@ -93,7 +93,7 @@ class Dataset:
 
     def with_statistics(self, roles: np.ndarray | None, team: Team) -> Self:
         """Add any features of `plan`, as the training rows among `roles` give them."""
-        if self.plan is None:
+        if self.plan is None or not self.plan.groups:
             return self
         statistics, derived = self.plan.compute(self.table, self.weights, roles, team)
         table, added = self.table.beside(derived), derived.usable_features()

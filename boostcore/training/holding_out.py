@@ -11,6 +11,7 @@ from boostcore.peers import ALONE, Peers
 from boostcore.training.copies import find_copies
 from boostcore.training.dataset import Dataset
 from boostcore.training.losses.base import Loss
+from boostcore.training.sums import mean
 
 # A row this many times beyond the 90th percentile would decide the held-out loss by itself.
 _OUTLYING = 30
@@ -72,6 +73,15 @@ class HoldOuts:
     def dominance(self) -> float:
         """How many times some rows' weights or targets outsize the others', or 1."""
         return self._outsize[1]
+
+    @property
+    def pull(self) -> float:
+        """By how many times the usual distance from the median giant targets move the mean."""
+        if self.dominance == 1:
+            return 0.0
+        table = self.data.table
+        factors = outsize(self.data.targets[:, : table.n_training_rows], None, self._strata)
+        return _OUTLYING * mean(factors - 1, None, table.peers)
 
     @cached_property
     def _prints(self) -> np.ndarray | None:

@@ -17,6 +17,8 @@ class TreeSettings:
     is a leaf's least share of that weight. `interaction_groups` and
     `features_per_path` are `FeatureChoice`'s `groups` and `most_per_path`.
     `caution` scales how far the means of categorical levels are shrunk.
+    Unless `favoured_cuts` is 0, scores are jittered, and about that many of a feature's cuts are
+    preferred at each node.
     Histograms beyond `histogram_bytes` are summed again instead of kept.
     """
 
@@ -31,6 +33,7 @@ class TreeSettings:
     min_decrease: float = 0.0
     ccp_alpha: float = 0.0
     caution: float = 1.0
+    favoured_cuts: int = 0
     interaction_groups: np.ndarray | None = None
     features_per_path: int = 0
     histogram_bytes: int = 512 << 20
@@ -43,6 +46,7 @@ class Stopping:
     `held_out_share` of the rows are held out unless there is validation data. With `refit`, the
     model is then fitted again on all rows. That allows `n_folds` hold-outs to be followed at once,
     and with `may_slow` more rounds at a lower rate. `is_thrifty` disregards tiny falls.
+    No round before `least_rounds` counts as the best.
     """
 
     patience: int
@@ -52,6 +56,7 @@ class Stopping:
     n_folds: int = 1
     may_slow: bool = False
     is_thrifty: bool = False
+    least_rounds: int = 0
 
 
 @dataclass(frozen=True)

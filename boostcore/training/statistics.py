@@ -1,6 +1,6 @@
-"""Target statistics of categorical columns, which no training row sees its own target in."""
+"""Target statistics of columns' levels, which no training row sees its own target in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Self
 
@@ -29,11 +29,15 @@ _BINS = 63
 _MOST_FEATURES = 80
 # A pair can have a key for every row, so large tables get fewer pairs.
 _MOST_PAIRED_ROWS = 8_000_000
+# A numeric column's bins serve as its levels. More than this many are merged, into about half.
+MOST_UNMERGED_BINS = 64
+
+Pair = tuple[int, int]
 
 
 @dataclass(frozen=True)
 class _Group:
-    columns: tuple[int, int]
+    columns: Pair
     keys: np.ndarray
     key_of_row: np.ndarray
 
@@ -47,15 +51,20 @@ class StatisticsPlan:
     folds: np.ndarray
 
     @classmethod
-    def choose(cls, table: BinnedTable, targets: np.ndarray, hashes: np.ndarray) -> Self | None:
+    def choose(cls, table: BinnedTable, targets: np.ndarray, hashes: np.ndarray) -> Self:
         """Plan for the columns with the most levels. A training row's hash gives its fold."""
         targets = targets[:_MOST_TARGETS]
         groups = _choose_groups(table, _MOST_FEATURES // (len(targets) + 1))
-        if not groups:
-            return None
         folds = np.zeros(table.n_rows, np.uint8)
         folds[: table.n_training_rows] = hashes % _N_FOLDS
         return cls(groups, targets, folds)
+
+    def with_pairs(self, table: BinnedTable, pairs: list[Pair]) -> Self:
+        return replace(self, groups=self.groups + [_group(table, pair) for pair in pairs])
+
+    @property
+    def pairs(self) -> set[Pair]:
+        return {(min(group.columns), max(group.columns)) for group in self.groups}
 
     @property
     def n_features(self) -> int:
@@ -83,11 +92,13 @@ class StatisticsPlan:
         # Peers must take the groups in the same order.
         (team if team.peers.size == 1 else team.member(0)).each(summarise, len(self.groups))
         keys, values = zip(*(found[index] for index in range(len(found))), strict=True)
+        columns = np.array([group.columns for group in self.groups], np.int32)
         statistics = LevelStatistics(
-            np.array([group.columns for group in self.groups], np.int32),
+            columns,
             np.cumsum([0, *map(len, keys)]),
             np.concatenate(keys),
             np.concatenate(values),
+            *_numeric_edges(table, np.unique(columns).tolist()),
         )
         return statistics, _bin(derived.reshape(-1, table.n_rows).T, table.n_training_rows, team)
 
@@ -134,12 +145,35 @@ def _choose_groups(table: BinnedTable, most: int) -> list[_Group]:
     return [group for group in groups if count_keys(group.key_of_row, len(group.keys))]
 
 
-def _group(table: BinnedTable, columns: tuple[int, int]) -> _Group:
-    # Keys put missing values first, where bins put them last.
-    first, second = (
-        (table.dense_codes(column).astype(np.int64) + 1) % (table.bins.counts[column] + 1)
-        for column in columns
-    )
+def _bins_per_level(table: BinnedTable, column: int) -> int:
+    count = table.bins.counts[column]
+    if table.bins.edges[column] is None or count <= MOST_UNMERGED_BINS:
+        return 1
+    return -(-2 * count // MOST_UNMERGED_BINS)
+
+
+def count_codes(table: BinnedTable, column: int) -> int:
+    return 1 - (-table.bins.counts[column] // _bins_per_level(table, column))
+
+
+def level_codes(table: BinnedTable, column: int) -> np.ndarray:
+    """Number each row's level from 1, with 0 if it is missing, where bins put that last."""
+    by_bin = np.arange(table.bins.counts[column]) // _bins_per_level(table, column) + 1
+    return np.append(by_bin, 0).take(table.dense_codes(column))
+
+
+def _numeric_edges(table: BinnedTable, columns: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """Return those of the columns that are numeric, and the edges between their levels."""
+    found = {j: edges for j in columns if (edges := table.bins.edges[j]) is not None}
+    padded = np.full((len(found), MOST_UNMERGED_BINS - 1), np.inf)
+    for row, (column, edges) in zip(padded, found.items(), strict=True):
+        step = _bins_per_level(table, column)
+        row[: len(edges) // step] = edges[step - 1 :: step]
+    return np.array(list(found), np.int32), padded
+
+
+def _group(table: BinnedTable, columns: Pair) -> _Group:
+    first, second = (level_codes(table, column) for column in columns)
     if columns[0] == columns[1]:
         keys = np.arange(table.bins.counts[columns[0]] + 1) * (2**32 + 1)
         return _Group(columns, keys, first.astype(np.int32))

@@ -44,9 +44,11 @@ class Inputs:
         numeric, categorical = own[schema.n_levels[own] < 0], own[schema.n_levels[own] >= 0]
         blocks, order = self._numbers(numeric.tolist()), [*numeric, *categorical]
         coded = np.union1d(categorical, statistics.groups) if statistics else categorical
-        codes = {j: self._codes(j, schema) for j in coded.tolist()}
+        codes = {j: self._codes(j, schema) for j in coded.tolist() if schema.n_levels[j] >= 0}
         blocks += [graph.op("Unsqueeze", graph.cast(codes[j], float), [1]) for j in categorical]
         if statistics:
+            for j, edges in zip(statistics.numeric.tolist(), statistics.edges, strict=True):
+                codes[j] = self._bins(j, edges)
             for group in np.unique((derived - schema.n_columns) // statistics.width):
                 blocks.append(self._derive(statistics, group, codes))
                 first = schema.n_columns + group * statistics.width
@@ -76,6 +78,13 @@ class Inputs:
                 "one ONNX input cannot tell apart."
             )
         return graph.look_up(column, keys, np.arange(1, len(keys) + 1), 0)
+
+    def _bins(self, j: int, edges: np.ndarray) -> str:
+        graph, (numbers,) = self._graph, self._numbers([j])
+        # NaN passes neither test, and so gets 0.
+        tests = graph.op("GreaterOrEqual", numbers, [-np.inf]), graph.op("Greater", numbers, edges)
+        passed = graph.cast(graph.op("Concat", *tests, axis=1), np.int64)
+        return graph.op("ReduceSum", passed, [1], keepdims=0)
 
     def _derive(self, statistics: LevelStatistics, group: int, codes: dict[int, str]) -> str:
         graph, (first, second) = self._graph, statistics.groups[group]
