@@ -2,7 +2,7 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from boostcore._bits cimport RowSet
 from boostcore._memory cimport Arena
-from boostcore._rows cimport Rows
+from boostcore._rows cimport Rows, Stored
 
 
 # The slot of a split that sends missing values left, and the slot of its threshold.
@@ -47,4 +47,7 @@ cdef class Conditions:
     ) noexcept nogil
     cdef void _mark_sparse(
         self, Rows rows, Py_ssize_t start, Py_ssize_t count, RowSet* slots, uint32_t* entries
+    ) noexcept nogil
+    cdef void _mark_stored(
+        self, const Stored* stored, Py_ssize_t count, RowSet* slots, uint32_t* entries
     ) noexcept nogil

@@ -10,7 +10,7 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset
 
 from boostcore._bits cimport PARTS, SET_ROWS, add_row, bit_of_row, fill, transpose_eight, unite
-from boostcore._rows cimport Stored
+from boostcore._rows cimport STORED_AT_ONCE
 from boostcore._simd cimport LANES, NO_BITS, VECTOR_BITS, Bits
 
 import numpy as np
@@ -39,10 +39,6 @@ cdef inline int32_t rank_from(
         rank += reach & -<int32_t>(value > (feature.thresholds + reach - 1)[rank])
         reach >>= 1
     return rank
-
-
-cdef inline size_t rank_of(const Numeric* feature, double value) noexcept nogil:
-    return rank_from(feature, cell_of(feature, value), value, feature.reach)
 
 
 cdef inline void find_ranks(
@@ -241,7 +237,7 @@ cdef class Conditions:
         for k in range(count + 1 + feature.reach):
             padded[k] = thresholds[k] if k < count else INFINITY
         feature.thresholds, feature.ranks = padded, ranks
-        feature.rank_of_zero = rank_of(feature, 0)
+        feature.rank_of_zero = rank_from(feature, cell_of(feature, 0), 0, feature.reach)
         return 0
 
     def add_categorical(
@@ -316,8 +312,7 @@ cdef class Conditions:
     cdef void _mark_sparse(
         self, Rows rows, Py_ssize_t start, Py_ssize_t count, RowSet* slots, uint32_t* entries
     ) noexcept nogil:
-        cdef const Numeric* feature
-        cdef Py_ssize_t i, j, k
+        cdef Py_ssize_t i, j
         cdef Stored stored
         memset(slots, 0, self.n_slots * sizeof(RowSet))
         for j in range(self.n_categorical):
@@ -326,17 +321,37 @@ cdef class Conditions:
         rows.open_stored(&stored, start, count)
         while count:
             count = rows.next_stored(&stored)
-            for i in range(count):
-                j = self.place_of_feature[<Py_ssize_t>stored.columns[i]]
-                if j > 0:
-                    feature = &self.numeric[j - 1]
-                    k = feature.first_slot + rank_of(feature, stored.values[i])
-                    add_row(slots + k, stored.rows[i])
-                elif j < 0:
-                    j = -1 - j
-                    note_level(
-                        &self.categorical[j], stored.values[i],
-                        entries + j * SET_ROWS, stored.rows[i],
-                    )
+            self._mark_stored(&stored, count, slots, entries)
         for j in range(self.n_numeric):
             accumulate(self.numeric[j], slots)
+
+    cdef void _mark_stored(
+        self, const Stored* stored, Py_ssize_t count, RowSet* slots, uint32_t* entries
+    ) noexcept nogil:
+        """Each part is a loop of its own, so that the work on many values overlaps."""
+        cdef int32_t places[STORED_AT_ONCE]
+        cdef int32_t numbers[STORED_AT_ONCE]
+        cdef int32_t found[STORED_AT_ONCE]
+        cdef const Numeric* feature
+        cdef Py_ssize_t i, j, n_numbers = 0
+        for i in range(count):
+            places[i] = self.place_of_feature[<Py_ssize_t>stored.columns[i]]
+        for i in range(count):
+            numbers[n_numbers] = i
+            n_numbers += places[i] > 0
+        for j in range(n_numbers):
+            found[j] = cell_of(&self.numeric[places[numbers[j]] - 1], stored.values[numbers[j]])
+        for j in range(n_numbers):
+            i = numbers[j]
+            feature = &self.numeric[places[i] - 1]
+            found[j] = feature.first_slot + rank_from(
+                feature, found[j], stored.values[i], feature.reach
+            )
+        for j in range(n_numbers):
+            add_row(slots + found[j], stored.rows[numbers[j]])
+        for i in range(count if self.n_categorical else 0):
+            j = -1 - places[i]
+            if j >= 0:
+                note_level(
+                    &self.categorical[j], stored.values[i], entries + j * SET_ROWS, stored.rows[i]
+                )

@@ -161,27 +161,32 @@ cdef class Crowns:
         cdef Bits nobody = ~scratch.parts[0]  # As a constant it would bring a slow call to memset.
         for j in range(7):
             fill(scratch + n_steps + 1 + j, nobody)
-        take_steps(self.steps + self.starts[tree], n_steps, scratch)
+        if count <= VECTOR_BITS:
+            take_steps(self.steps + self.starts[tree], n_steps, scratch, 1)
+        else:
+            take_steps(self.steps + self.starts[tree], n_steps, scratch, PARTS)
         for part in range((count + VECTOR_BITS - 1) // VECTOR_BITS):
             find_digits(scratch, part, n_steps // 8 + 1, digits)
             transpose_eight(digits, <Bits*>exits + 8 * part, 1, 1)
 
 
-cdef inline void take_steps(const uint64_t* steps, Py_ssize_t n_steps, RowSet* sets) noexcept nogil:
+cdef inline void take_steps(
+    const uint64_t* steps, Py_ssize_t n_steps, RowSet* sets, int n_parts
+) noexcept nogil:
     # With a pointer for each part, every address is a base and a scaled index.
     cdef uint64_t* parts[PARTS]
     cdef Bits found[PARTS]
     cdef uint64_t first, end, middle, slot
     cdef Py_ssize_t i, k
-    for k in range(PARTS):
+    for k in range(n_parts):
         parts[k] = <uint64_t*>opaque(<uint64_t>&sets.parts[k])
     for i in range(n_steps):
         first, end = bit_field(steps[i], 0, PLACE_BITS), bit_field(steps[i], PLACE_BITS, PLACE_BITS)
         middle, slot = bit_field(steps[i], 2 * PLACE_BITS, PLACE_BITS), steps[i] >> 3 * PLACE_BITS
-        for k in range(PARTS):
+        for k in range(n_parts):
             found[k] = (<Bits*>(parts[k] + first))[0] & (<Bits*>(parts[k] + slot))[0]
             found[k] = found[k] | (<Bits*>(parts[k] + end))[0]
-        for k in range(PARTS):
+        for k in range(n_parts):
             (<Bits*>(parts[k] + middle))[0] = found[k]
 
 
