@@ -9,8 +9,10 @@ import boostcore
 from boostcore import isa
 from boostcore.threads import count_threads
 
-_NEEDED = ("numpy", "scipy", "scikit-learn", "narwhals", "joblib", "threadpoolctl", "tqdm")
-_OPTIONAL = ("pandas", "polars", "pyarrow", "matplotlib", "onnx", "dask")
+_PACKAGES = (
+    *("numpy", "scipy", "scikit-learn", "narwhals", "joblib", "threadpoolctl", "tqdm", "zlib-ng"),
+    *("pandas", "polars", "pyarrow", "matplotlib", "onnx", "dask"),
+)
 
 
 def show_versions() -> None:
@@ -26,7 +28,7 @@ def show_versions() -> None:
         *(("OpenMP", p["filepath"]) for p in threadpool_info() if p["user_api"] == "openmp"),
         ("Python", platform.python_version()),
         ("system", platform.platform()),
-        *((name, _version(name)) for name in _NEEDED + _OPTIONAL),
+        *((name, _version(name)) for name in _PACKAGES),
     ]
     for name, value in facts:
         print(f"{name:>15}: {value}")

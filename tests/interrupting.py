@@ -21,11 +21,12 @@ def _seconds_to_interrupt(function, delay):
 
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     start = time.monotonic()
-    threading.Thread(target=press).start()
     try:
         # An import that is interrupted may leave its file open.
         quietly = warnings.catch_warnings(action="ignore", category=ResourceWarning)
         with quietly, suppress(KeyboardInterrupt):
+            # On a crowded machine the press may come before the next line.
+            threading.Thread(target=press).start()
             function()
             pytest.fail("The call ended without a KeyboardInterrupt.")
     finally:
