@@ -1,5 +1,6 @@
 """Where a fast library may still be slow: start-up, small fits, few cores, other input."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from bench import boosters, datasets, foresters, sweep_models
 from bench.datasets import Dataset
 from bench.histogram_limit import limit_table
+from bench.runner import ROOT
 from bench.spec import THREADS, Contender, Job, Outcome, Params, Suite, Trial
 from bench.suites.boosting import PARAMS
 from bench.sweep import sweep_tables
@@ -60,6 +62,7 @@ def for_libraries(prepare: Callable[..., Trial], names: Sequence[str]) -> list[C
 
 
 def prepare_import(library: str, data: Dataset, params: Params) -> Trial:
+    compileall.compile_dir(ROOT / "boostcore", quiet=1)  # As installing it would.
     command = [sys.executable, "-c", IMPORTS[library]]
     return Trial(partial(subprocess.run, command, check=True), lambda finished: 0.0)
 
