@@ -77,6 +77,16 @@ def test_a_step_function_is_learned_to_a_hundredth():
     assert abs(regressor().fit(X, y).predict(X) - y).max() < 0.01 * np.ptp(y)
 
 
+def test_a_table_without_noise_is_cut_exactly_unless_the_user_says_otherwise():
+    X = np.random.default_rng(0).normal(size=(3000, 5))
+    X[::5, 0] = np.nan
+    y = np.isnan(X[:, 0]) * 1.0
+    model = regressor().fit(X[:2000], y[:2000])
+    assert abs(model.predict(X) - y).max() < 0.001
+    model = regressor(max_features=4, l2_regularization=2).fit(X[:500], y[:500])
+    assert (model.max_features_, model.l2_regularization_) == (4, 2)
+
+
 def test_giant_targets_that_nothing_explains_spoil_no_other_row():
     X = np.random.default_rng(0).normal(size=(3000, 5))
     y = X[:, 0] + np.sin(2 * X[:, 1])

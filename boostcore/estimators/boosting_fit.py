@@ -24,8 +24,10 @@ from boostcore.estimators.boosting_settings import (
     least_rows_per_leaf,
     resolve_recipe,
     resolve_settings,
+    with_given,
 )
 from boostcore.model.ensemble import Ensemble
+from boostcore.training import automatic
 from boostcore.training.booster import Boosted, Booster, Start
 from boostcore.training.boosting import Observer, boost
 from boostcore.training.dataset import Dataset, Examples
@@ -107,8 +109,14 @@ class BoostingFit:
         targets = data.targets if classes is None else class_indicators(classes, data.table)
         return StatisticsPlan.choose(data.table, targets, self._hold_outs.hashes(1))
 
-    def add_pairs(self, data: Dataset, trial: Booster) -> tuple[Dataset, BoostingSettings] | None:
-        if not (self._recipe.level_statistics and self._recipe.seeks_pairs):
+    def alternative(self, data: Dataset, trial: Booster) -> tuple[Dataset, BoostingSettings] | None:
+        if not self._recipe.may_retry:
+            return None
+        losses = min(trial.held_out_losses), trial.initial_held_out_loss
+        if self.loss.link == "identity" and automatic.is_nearly_exact(*losses):
+            self._recipe = with_given(self.estimator, automatic.exact_recipe(self._recipe), data)
+            return data, self._settings(data)
+        if not self._recipe.level_statistics:
             return None
         # A statistic follows no direction.
         allowed = data.usable & (trial.settings.tree.directions[: len(data.usable)] == 0)

@@ -33,7 +33,6 @@ def least_rows_per_leaf(booster: Any, n_rows: int) -> int:
 
 def resolve_recipe(booster: Any, data: Dataset, loss: Loss, hold_outs: HoldOuts) -> Recipe:
     """Return the user's values, with automatic ones for the rest."""
-    n_rows = data.n_training_rows
     recipe = _automatic_recipe(booster, data, loss, hold_outs)
     if booster.warm_start or booster.interaction_cst is not None:
         if booster.level_statistics not in ("auto", False):
@@ -41,6 +40,12 @@ def resolve_recipe(booster: Any, data: Dataset, loss: Loss, hold_outs: HoldOuts)
                 "level_statistics=True goes with neither warm_start nor interaction_cst."
             )
         recipe = replace(recipe, level_statistics=False)
+    return with_given(booster, recipe, data)
+
+
+def with_given(booster: Any, recipe: Recipe, data: Dataset) -> Recipe:
+    """Put in the values that the user has set."""
+    n_rows = data.n_training_rows
     given = {name: getattr(booster, name) for name in _TAKEN_AS_GIVEN}
     given = {name: value for name, value in given.items() if value != "auto"}
     if booster.max_leaf_nodes != "auto":

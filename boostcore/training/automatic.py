@@ -41,6 +41,7 @@ class Recipe:
     """A value for each parameter that can be automatic. Trees take `leaves`' sizes in turn.
 
     `patience` and `least_rounds` are in rounds at a learning rate of 1.
+    With `may_retry`, a second trial may follow the first, and replaces it if it is better.
     """
 
     n_rounds: int
@@ -50,7 +51,7 @@ class Recipe:
     max_features: float | str | None = None
     validation_fraction: float = 0.1
     level_statistics: bool = False
-    seeks_pairs: bool = False
+    may_retry: bool = False
     patience: float = 2.5
     least_rounds: float = 0.0
     isolates_rows: bool = False
@@ -83,14 +84,13 @@ def searching_recipe(shape: Shape) -> Recipe:
         return recipe
     # Giants spoil every row that shares their leaf, so they get leaves of their own. A held-out
     # row may land in one, and must not end the fit before the others are learned.
-    return replace(
-        recipe,
-        isolates_rows=True,
-        l2_regularization=0.0,
-        max_features=1.0,
-        favoured_cuts=0,
-        least_rounds=math.log(shape.pull) + 5,
-    )
+    return replace(exact_recipe(recipe), isolates_rows=True, least_rounds=math.log(shape.pull) + 5)
+
+
+def exact_recipe(recipe: Recipe) -> Recipe:
+    """Where there is no noise, what guards against it only blurs the steps."""
+    leaves = recipe.leaves[-1:]
+    return replace(recipe, leaves=leaves, l2_regularization=0.0, max_features=1.0, favoured_cuts=0)
 
 
 def _ordinary_recipe(shape: Shape) -> Recipe:
@@ -108,7 +108,7 @@ def _ordinary_recipe(shape: Shape) -> Recipe:
         max_features=min(1.0, max(0.6, 3.5 / shape.n_features)),
         validation_fraction=min(0.15, _MOST_HELD_OUT_ROWS / shape.n_rows),
         level_statistics=True,
-        seeks_pairs=shape.n_outputs == 1 and is_worth_a_refit(shape.n_rows),
+        may_retry=shape.n_outputs == 1 and is_worth_a_refit(shape.n_rows),
         # Early stopping guards against noisy levels too.
         caution=0.7,
         favoured_cuts=4,
@@ -130,9 +130,14 @@ def stretch_for_all_rows(held_out_share: float) -> float:
     return 1 / (1 - held_out_share)
 
 
-def slowing_for_refit(n_trees: int) -> int:
-    """Smaller steps are a little more accurate, and a short fit can afford them."""
-    return min(max(_AFFORDABLE_TREES // n_trees, 1), 3)
+def slowing_for_refit(n_trees: int, n_rows: int) -> int:
+    """A short fit can afford smaller steps, which gain most where rows are few."""
+    return min(max(_AFFORDABLE_TREES // n_trees, 1), 3 if n_rows < 10_000 else 2)
+
+
+def is_nearly_exact(loss: float, initial: float) -> bool:
+    """Whether there is so little noise that `exact_recipe` is worth a trial."""
+    return loss < 0.01 * initial
 
 
 def least_progress(loss: float, initial: float) -> float:

@@ -38,8 +38,8 @@ class Guide(Protocol):
     def start(self, roles: np.ndarray | None) -> Start:
         """Return a start that has learned nothing from the held-out rows."""
 
-    def add_pairs(self, data: Dataset, trial: Booster) -> tuple[Dataset, BoostingSettings] | None:
-        """Plan statistics for any more pairs of columns that the trial shows to be promising."""
+    def alternative(self, data: Dataset, trial: Booster) -> tuple[Dataset, BoostingSettings] | None:
+        """Return any other features or settings that the trial shows to be worth a second one."""
 
 
 class Run(NamedTuple):
@@ -70,28 +70,29 @@ def boost(
 
     boosters = new_boosters(data, settings, folds)
     trial = run(boosters, observers)
-    if not trial.was_ended and (paired := guide.add_pairs(data, boosters[0])):
-        rivals = new_boosters(*paired, folds)
+    if not trial.was_ended and (other := guide.alternative(data, boosters[0])):
+        rivals = new_boosters(*other, folds)
         second = run(rivals, observers)
         if second.criterion < trial.criterion:
-            (data, settings), boosters, trial = paired, rivals, second
+            (data, settings), boosters, trial = other, rivals, second
         trial = trial._replace(was_ended=second.was_ended)
         del rivals
     if trial.was_ended or data.has_validation or not (stopping and stopping.refit):
         return trial.model
     shift = np.array([booster.loss.held_out_shift() for booster in boosters]).mean(axis=0)
     del boosters
-    held_out_share = team.peers.sum(np.count_nonzero(folds[0])) / data.n_rows
-    settings = _for_refit(settings, trial.model, held_out_share, stopping.may_slow)
+    n_held_out = team.peers.sum(np.count_nonzero(folds[0]))
+    settings = _for_refit(settings, trial.model, n_held_out, data.n_rows)
     model = run(new_boosters(data, settings, [None]), observers).model
     return replace(model, base=model.base + shift, held_out_losses=trial.model.held_out_losses)
 
 
 def _for_refit(
-    settings: BoostingSettings, trial: Boosted, held_out_share: float, may_slow: bool
+    settings: BoostingSettings, trial: Boosted, n_held_out: int, n_rows: int
 ) -> BoostingSettings:
-    slowing = automatic.slowing_for_refit(len(trial.trees)) if may_slow else 1
-    stretch = automatic.stretch_for_all_rows(held_out_share) * slowing
+    may_slow = settings.stopping and settings.stopping.may_slow
+    slowing = automatic.slowing_for_refit(len(trial.trees), n_rows) if may_slow else 1
+    stretch = automatic.stretch_for_all_rows(n_held_out / n_rows) * slowing
     return replace(
         settings,
         learning_rate=settings.learning_rate / slowing,
