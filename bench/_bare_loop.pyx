@@ -1,11 +1,12 @@
 # cython: language_level=3, boundscheck=False, wraparound=False
-# distutils: extra_compile_args = -O3 -fno-tree-vectorize -fno-tree-slp-vectorize
+# distutils: extra_compile_args = -O3 -falign-loops=64 -fno-tree-vectorize -fno-tree-slp-vectorize
 """Additions to 64-bit cells in the nearest cache, with as little else as can be."""
 
 from libc.stdint cimport uint64_t
 
 cpdef enum:
-    LANES = 12
+    # The quickest of the widths that were tried: 12 and 16 take half as long again.
+    LANES = 8
 
 
 def add_in_order(uint64_t[::1] cells, Py_ssize_t n_rows):
