@@ -35,6 +35,12 @@ def test_a_stored_model_predicts_explains_and_continues(name):
         assert np.size(np.array(model.estimators_, dtype=object)) == 2 * n_trees
 
 
+def test_stored_statistics_of_a_pair_with_a_numeric_column():
+    model, rows = bc.load(FOLDER / "numeric_pair.zip"), np.load(FOLDER / "numeric_pair.npy")
+    assert "mean(x0 × x1)" in model.level_statistics_
+    assert_array_equal(model.predict(rows[:, :2]), rows[:, 2])
+
+
 def test_stored_values_of_every_type():
     model = bc.load(FOLDER / "odd_parameters.zip")
     for name in ("class_weight", "interaction_cst", "cv"):

@@ -21,7 +21,10 @@ _TOTAL_WEIGHT = 2**31 - 2
 
 
 class Ballots(NamedTuple):
-    """Member `t` predicts `values[ranks[starts[t] + choices[i, t]]]` for row `i`. `values` rise."""
+    """Member `t` predicts `values[ranks[starts[t] + choices[i, t]]]` for row `i`.
+
+    Within a row, a higher rank has no lower a value.
+    """
 
     choices: np.ndarray
     starts: np.ndarray
@@ -31,9 +34,12 @@ class Ballots(NamedTuple):
     @classmethod
     def of_predictions(cls, predictions: np.ndarray) -> Self:
         """Take a column per member."""
-        values, choices = np.unique(predictions, return_inverse=True)
-        starts, ranks = np.zeros(predictions.shape[1], np.int64), np.arange(len(values), dtype="u4")
-        return cls(choices.astype(np.int32, order="C"), starts, ranks, values)
+        n_members = predictions.shape[1]
+        order = predictions.argsort(axis=1)
+        order += np.arange(0, order.size, n_members)[:, None]
+        ranks, choices = np.arange(order.size, dtype=np.uint32), np.empty(order.shape, np.int32)
+        choices.ravel()[order.ravel()] = ranks
+        return cls(choices, np.zeros(n_members, np.int64), ranks, predictions.take(order.ravel()))
 
     @classmethod
     def of_trees(cls, predictor: Predictor, table: Table, n_jobs: int | None) -> Self:
