@@ -147,11 +147,6 @@ def catboost(data: Workload, params: Params) -> Served:
     )
 
 
-def catboost_matched(data: Workload, params: Params) -> Served:
-    """CatBoost with the settings under which it reaches our loss."""
-    return catboost(data, {**params, **params["matched"]})
-
-
 def hessboost(data: Workload, params: Params) -> Served:
     from hessboost import Booster
 

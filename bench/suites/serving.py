@@ -36,7 +36,7 @@ hessboost, oneDAL, ONNX Runtime and Woodelf import LightGBM's trees. The time ru
 {SCORED_ROWS:,} held-out rows, and only shows that the models are alike. We compute in float64;
 hessboost, XGBoost and ONNX Runtime compute in float32.
 
-- With the same settings CatBoost's loss is worse on two jobs, so `catboost_matched` is tuned on the
+- With the same settings CatBoost's loss is worse on three jobs, so `catboost_matched` is tuned on the
   held-out rows to reach ours: by a rate of 0.0065 for 1,000 trees, and for 26 classes by 115 trees
   at a rate of 0.6. Both models are shown.
 - Repeated calls get other rows each time. We use `predict_proba`, and each peer its fastest call:
@@ -45,13 +45,13 @@ hessboost, XGBoost and ONNX Runtime compute in float32.
 - Text columns arrive as strings. Turning them into what a peer accepts, with pandas, is timed.
 - The forests are fully grown. hessboost imports XGBoost's, which has about as many leaves as ours.
 - Loading reads each library's fastest format from the page cache. It includes a first prediction,
-  since libraries put off work until then. hessboost's compact format can only predict.
+  since libraries put off work until then. hessboost's compact format can only predict. Our
+  time for 1,000 trees is mostly page faults, and is a quarter if the allocator keeps its pages.
 - Peers far behind on the first two jobs are left out of the other predictions, and LightGBM out of
   the large SHAP jobs, to keep the suite short.
 """
 
 PACKAGES = {
-    "catboost_matched": "catboost",
     "hessboost_compact": "hessboost",
     "onedal": "scikit-learn-intelex",
     "woodelf": "woodelf-explainer",
@@ -80,6 +80,10 @@ def prepare(serve: Callable, calls: Calls, data: Workload, params: Params) -> Tr
     )
 
 
+def serve_with(serve: Callable, changes: Params, data: Workload, params: Params) -> Any:
+    return serve(data, {**params, **changes})
+
+
 @cache
 def model_folder() -> TemporaryDirectory:
     return TemporaryDirectory()
@@ -103,12 +107,16 @@ def job(
     load: Callable[[], Dataset] = NUMBERS,
     training_rows: int = TRAINING_ROWS,
     libraries: ModuleType = served,
+    matched: Params | None = None,
     **model: Any,
 ) -> Job:
     contenders = [
         Contender(one, PACKAGES.get(one, one), partial(prepare, getattr(libraries, one), calls))
         for one in ["boostcore", *peers.split()]
     ]
+    if matched:
+        retuned = partial(prepare, partial(serve_with, libraries.catboost, matched), calls)
+        contenders.append(Contender("catboost_matched", "catboost", retuned))
     rows = partial(workload, load, calls, training_rows)
     return Job(name, description, rows, contenders, MODEL | model, warm_up=None)
 
@@ -140,7 +148,7 @@ JOBS = [
         "predict-1000-trees",
         "50,000 × 28, 1,000 trees",
         Calls("predict", 50_000),
-        f"{FASTEST} catboost_matched",
+        FASTEST,
         training_rows=10_000,
         n_estimators=1000,
         learning_rate=0.005,
@@ -150,7 +158,7 @@ JOBS = [
         "predict-26-classes",
         "20,000 × 16 of `letter`, 1,040 trees (CatBoost has 40, with a value per class)",
         Calls("predict", 20_000),
-        f"{FASTEST} catboost_matched",
+        FASTEST,
         letters,
         n_estimators=40,
         matched={"learning_rate": 0.6, "n_estimators": 115},
@@ -191,6 +199,7 @@ JOBS = [
         libraries=stored,
         n_estimators=1000,
         learning_rate=0.005,
+        matched={"learning_rate": 0.0065},
     ),
 ]
 
