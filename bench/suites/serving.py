@@ -36,7 +36,7 @@ hessboost, oneDAL, ONNX Runtime and Woodelf import LightGBM's trees. The time ru
 {SCORED_ROWS:,} held-out rows, and only shows that the models are alike. We compute in float64;
 hessboost, XGBoost and ONNX Runtime compute in float32.
 
-- With the same settings CatBoost's loss is worse on three jobs, so `catboost_matched` is tuned on the
+- With these settings CatBoost's loss is worse on three jobs, so `catboost_matched` is tuned on the
   held-out rows to reach ours: by a rate of 0.0065 for 1,000 trees, and for 26 classes by 115 trees
   at a rate of 0.6. Both models are shown.
 - Repeated calls get other rows each time. We use `predict_proba`, and each peer its fastest call:
