@@ -4,6 +4,7 @@ import logging
 import time
 from contextlib import contextmanager
 
+import dask
 import pytest
 from distributed import Client, LocalCluster
 
@@ -15,6 +16,8 @@ def cluster(n_workers, threads_per_worker=1, set_as_default=True, **options):
     """Yield a client whose every worker gets rows, however small the table."""
     with (
         pytest.MonkeyPatch.context() as patch,
+        # Otherwise a worker that is down for a second time 15 s after its first may be given up.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1 hour"}),
         LocalCluster(
             n_workers=n_workers,
             threads_per_worker=threads_per_worker,

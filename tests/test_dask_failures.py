@@ -36,7 +36,7 @@ def client():
 @contextmanager
 def killing_a_worker(client, monkeypatch, after_steps, rank=0):
     """Kill a worker once the client has shown so many steps. Yield the list of all steps shown."""
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     pid = sorted(client.run(os.getpid).items())[rank][1]
     steps, advance = [], Progress.advance
 
@@ -49,7 +49,7 @@ def killing_a_worker(client, monkeypatch, after_steps, rank=0):
     with monkeypatch.context() as patch:
         patch.setattr(Progress, "advance", watch)
         yield steps
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     assert pid not in client.run(os.getpid).values()
 
 
@@ -116,7 +116,7 @@ def n_running(dask_worker):
     ids=lambda model: type(model).__name__,
 )
 def test_ctrl_c_stops_the_workers(client, model):
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     assert stops_within_a_second(lambda: model.fit(TABLE, Y > 0), delay=2)
     wait_until(lambda: not any(client.run(n_running).values()), 10)
     wait_until(lambda: not any(client.has_what().values()), 10)
