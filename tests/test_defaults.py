@@ -123,6 +123,15 @@ def test_unique_ids_leak_nothing():
     assert rmse(model, X[2000:], y[2000:]) < 1.05
 
 
+@pytest.mark.parametrize(("n_rows", "share", "seed"), [(1000, 0.01, 4), (300, 0.3, 5)])
+def test_a_chance_gain_on_noise_is_not_believed(n_rows, share, seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(n_rows + 20_000, 8)), rng.random(n_rows + 20_000) < share
+    model = GradientBoostingClassifier(random_state=seed).fit(X[:n_rows], y[:n_rows])
+    constant = log_loss(y[n_rows:], np.full(20_000, y[:n_rows].mean()))
+    assert log_loss(y[n_rows:], model.predict_proba(X[n_rows:])) < 1.01 * constant
+
+
 def test_copied_rows_do_not_fool_the_hold_out():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(4000, 5))

@@ -135,6 +135,11 @@ def slowing_for_refit(n_trees: int, n_rows: int) -> int:
     return min(max(_AFFORDABLE_TREES // n_trees, 1), 3 if n_rows < 10_000 else 2)
 
 
+def share_of_rounds_to_trust(evidence: float) -> float:
+    """`evidence` is the held-out rows' gain in log-likelihood. Chance alone gives up to about 3."""
+    return min(max(evidence / 6, 0), 1)
+
+
 def is_nearly_exact(loss: float, initial: float) -> bool:
     """Whether there is so little noise that `exact_recipe` is worth a trial."""
     return loss < 0.01 * initial

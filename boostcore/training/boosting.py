@@ -80,11 +80,24 @@ def boost(
     if trial.was_ended or data.has_validation or not (stopping and stopping.refit):
         return trial.model
     shift = np.array([booster.loss.held_out_shift() for booster in boosters]).mean(axis=0)
+    trust = _trust(boosters, trial, stopping)
     del boosters
     n_held_out = team.peers.sum(np.count_nonzero(folds[0]))
     settings = _for_refit(settings, trial.model, n_held_out, data.n_rows)
+    settings = replace(settings, n_rounds=max(round(trust * settings.n_rounds), 1))
     model = run(new_boosters(data, settings, [None]), observers).model
     return replace(model, base=model.base + shift, held_out_losses=trial.model.held_out_losses)
+
+
+def _trust(boosters: Sequence[Booster], trial: Run, stopping: Stopping) -> float:
+    """The share of the trial's rounds to repeat: less than all if its gain could be chance."""
+    initial = fmean(booster.initial_held_out_loss for booster in boosters)
+    if not stopping.is_thrifty or stopping.least_rounds or initial <= 0:
+        return 1.0
+    # Log loss is a log-likelihood already, and other losses are taken to be like squared error.
+    unit = 1.0 if "logit" in boosters[0].loss.link else 2 * initial
+    weight = sum(booster.loss.rows.held_out_weight for booster in boosters)
+    return automatic.share_of_rounds_to_trust((initial - trial.criterion) / unit * weight)
 
 
 def _for_refit(
