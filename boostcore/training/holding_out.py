@@ -1,7 +1,8 @@
 """Which rows early stopping holds out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,17 @@ from boostcore.training.sums import mean
 
 # A row this many times beyond the 90th percentile would decide the held-out loss by itself.
 _OUTLYING = 30
+
+
+def _found_once(find: Callable[[Any], Any]) -> Any:
+    """Python 3.11's `cached_property` has one lock for all instances, on which peers deadlock."""
+
+    def get(self: Any) -> Any:
+        if find.__name__ not in vars(self):
+            vars(self)[find.__name__] = find(self)
+        return vars(self)[find.__name__]
+
+    return property(get)
 
 
 class Strata:
@@ -83,19 +95,19 @@ class HoldOuts:
         factors = outsize(self.data.targets[:, : table.n_training_rows], None, self._strata)
         return _OUTLYING * mean(factors - 1, None, table.peers)
 
-    @cached_property
+    @_found_once
     def _prints(self) -> np.ndarray | None:
         if self.groups is None:
             return find_copies(self.data.table, self.data.usable, self.data.targets)
         return self.groups.astype(np.uint64)
 
-    @cached_property
+    @_found_once
     def _strata(self) -> Strata:
         table = self.data.table
         codes = self.loss.strata(self.data.targets[:, : table.n_training_rows])
         return Strata(codes, table.n_training_rows, table.peers)
 
-    @cached_property
+    @_found_once
     def _outsize(self) -> tuple[np.ndarray, float]:
         """A mask of the ordinary rows, and the greatest factor among the others."""
         table, weights = self.data.table, self.data.weights
