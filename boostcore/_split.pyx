@@ -1,7 +1,7 @@
 """The best place to cut a feature's bins."""
 
 from libc.math cimport copysign, fabs
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint32_t, uint64_t
 
 from boostcore._cells cimport (
     COUNTS, HESSIANS, Cell, count_of, gradient_of, hessian_of, pack, padded, sums_in,
@@ -167,18 +167,15 @@ cdef void choose_by_luck(
     if with_luck(top, 0xFFFF, 1) < best.score:
         return
     cdef uint32_t key = derive_key(search.key, FIRST_FEATURE_DRAW + feature) >> 32
-    cdef int32_t cut, n_allowed = 0, varying = 0 if search.shares_luck else -1
+    cdef int32_t cut, lucky, n_allowed = 0, varying = 0 if search.shares_luck else -1
     cdef int64_t winner = 0
     for cut in range(n_cuts):
         n_allowed += scores[cut] > 0
     cdef int32_t chance = (search.favoured_cuts << 16) // max(n_allowed & varying, 1)
     for cut in range(n_cuts):
         # Of equal scores, the first has the greatest word.
-        winner = max(
-            winner,
-            <int64_t>with_luck(scores[cut], hash_row(key, cut & varying), chance) << 32
-            | (n_cuts - cut),
-        )
+        lucky = with_luck(scores[cut], hash_row(key, cut & varying), chance)
+        winner = max(winner, <int64_t>(<uint64_t>lucky << 32) | (n_cuts - cut))
     if beats(winner >> 32, feature, best):
         cut = n_cuts - <int32_t>winner
         best[0] = Candidate(winner >> 32, scores[cut], feature, cut, missing_left)
