@@ -366,3 +366,13 @@ def test_the_trees_are_views_that_add_up_to_the_model():
     assert_allclose(np.sum(each, axis=0).T, model.decision_function(frame))
     assert_array_equal(model.apply(frame)[:, 4, 2], model.estimators_[4, 2].apply(frame))
     assert Regressor(**QUICK).fit(X, y).apply(X).shape == (len(y), 10)
+
+
+def test_a_scorer_rates_the_new_trees_of_a_model_that_was_fitted_before():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 3))
+    y = X[:, 0] + rng.normal(size=600) > 0
+    given = {"n_estimators": 8, "n_iter_no_change": 3, "scoring": "neg_log_loss", "random_state": 0}
+    fresh = Classifier(**given).fit(X, y)
+    again = Classifier(**given).fit(X, ~y).fit(X, y)
+    assert_array_equal(again.validation_score_, fresh.validation_score_)

@@ -220,7 +220,8 @@ class BoostingFit:
     def _stand_in(self) -> "BaseGradientBoosting":
         """An estimator that knows what its scores mean, but has no trees yet."""
         stand_in = copy.copy(self.estimator)
-        stand_in.__dict__.update(self.attributes)
+        # The shortcut to probabilities would ask the trees of an earlier fit.
+        stand_in.__dict__.update(self.attributes, _has_plain_odds=False)
         return stand_in
 
     def _judge(self, roles: Any) -> Callable[[np.ndarray], float]:
