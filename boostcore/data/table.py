@@ -30,6 +30,14 @@ class Table:
     n_columns: int
     values: np.ndarray | tuple[np.ndarray, ...] | csr_array | csc_array
 
+    def take(self, rows: slice | np.ndarray) -> "Table":
+        values = self.values
+        if isinstance(values, tuple):
+            columns = tuple(column[rows] for column in values)
+            return Table(len(columns[0]), self.n_columns, columns)
+        part = values[rows]
+        return Table(part.shape[0], self.n_columns, part)
+
 
 def for_core(numbers: np.ndarray) -> np.ndarray:
     """Return real numbers in a form that the core reads, copying only if they are not."""

@@ -86,11 +86,9 @@ def _call(partition: Partition, schema: Schema, function: Callable[..., np.ndarr
 
 def _encode(partition: Partition, schema: Schema, rows: np.ndarray | None) -> Partition:
     table = schema.read(partition["X"])
-    values: Any = table.values
     if rows is None:
         return {name: cut(one) for name, one in partition.items() if name != "X"} | {"X": table}
-    taken = tuple(column[rows] for column in values) if isinstance(values, tuple) else values[rows]
-    return {"X": Table(len(rows), table.n_columns, taken)}
+    return {"X": table.take(rows)}
 
 
 def _join(pieces: list[Partition], schema: Schema) -> Partition:

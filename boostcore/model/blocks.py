@@ -21,8 +21,7 @@ def row_blocks(table: Table, most_rows: int) -> Iterator[tuple[slice, Table]]:
     else:
         for start in range(0, table.n_rows, most_rows):
             rows = slice(start, min(start + most_rows, table.n_rows))
-            part = tuple(one[rows] for one in values) if isinstance(values, tuple) else values[rows]
-            yield rows, Table(rows.stop - start, table.n_columns, part)
+            yield rows, table.take(rows)
 
 
 def _blocks_of_csc(matrix: csc_array, most_rows: int) -> Iterator[tuple[slice, Table]]:

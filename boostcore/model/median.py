@@ -92,7 +92,7 @@ def _medians(
 
     def fill(index: int, worker: int) -> None:
         rows = slice(starts[index], starts[index] + size)
-        medians[rows] = Ballots.of_trees(predictor, _take(table, rows), 1).median(weights)
+        medians[rows] = Ballots.of_trees(predictor, table.take(rows), 1).median(weights)
 
     run_with_team(min(count_threads(n_jobs), len(starts)), lambda t: t.each(fill, len(starts)))
     return medians
@@ -115,14 +115,6 @@ def explain_median(
             tree = predictor.ensemble.select(range(index, index + 1))
             alone = Predictor(replace(tree, base=np.zeros(1), tree_outputs=np.zeros(1, np.int32)))
             rows = np.flatnonzero(deciders == index)
-            found = alone.contributions(_take(block, rows), interactions, n_jobs)
+            found = alone.contributions(block.take(rows), interactions, n_jobs)
             values[span][rows], bases[span][rows] = found
     return values, bases
-
-
-def _take(table: Table, rows: slice | np.ndarray) -> Table:
-    values = table.values
-    if isinstance(values, tuple):
-        return Table(len(values[0][rows]), table.n_columns, tuple(one[rows] for one in values))
-    part = values[rows]
-    return Table(part.shape[0], table.n_columns, part)
