@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 
 from boostcore._bits cimport RowSet
 from boostcore._memory cimport Arena
@@ -34,7 +34,8 @@ cdef class Conditions:
     cdef readonly Py_ssize_t n_slots, n_numeric, n_categorical
     cdef Numeric* numeric
     cdef Categorical* categorical
-    cdef int32_t* place_of_feature  # 1 + its place in `numeric`, -1 - that in `categorical`, or 0.
+    cdef int32_t* place_of_feature  # Its place in `numeric`, or -1 less that in `categorical`.
+    cdef uint8_t* is_asked
     cdef Arena arena
 
     cdef int _lay_grid(self, Numeric* feature, const double[::1] thresholds) except -1

@@ -6,7 +6,7 @@ binary digits of the ranks. A level costs one look-up for 64 listings.
 
 cimport cython
 from libc.math cimport INFINITY, copysignf, fabsf, isfinite
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from boostcore._bits cimport PARTS, SET_ROWS, add_row, bit_of_row, fill, transpose_eight, unite
@@ -187,6 +187,7 @@ cdef class Conditions:
         self.numeric = <Numeric*>self.arena.take(n_used, sizeof(Numeric))
         self.categorical = <Categorical*>self.arena.take(n_used, sizeof(Categorical))
         self.place_of_feature = <int32_t*>self.arena.take(n_features, sizeof(int32_t))
+        self.is_asked = <uint8_t*>self.arena.take(n_features, 1)
 
     def add_numeric(
         self, Py_ssize_t column, const double[::1] thresholds,
@@ -201,8 +202,8 @@ cdef class Conditions:
         feature.feature, feature.first_slot, feature.narrowings = column, self.n_slots, narrowings
         self._lay_grid(feature, thresholds)
         self.n_slots += count + 2
+        self.place_of_feature[column], self.is_asked[column] = self.n_numeric, True
         self.n_numeric += 1
-        self.place_of_feature[column] = self.n_numeric
         for i in range(ranks.shape[0]):
             ways[ranks[i]] |= MISSING_GO_RIGHT if missing_right[i] else MISSING_GO_LEFT
         for k in range(count):
@@ -268,7 +269,7 @@ cdef class Conditions:
         )
         self.n_slots += 64 * n_words
         self.n_categorical += 1
-        self.place_of_feature[column] = -self.n_categorical
+        self.place_of_feature[column], self.is_asked[column] = -self.n_categorical, True
         return 8 * n_words * n_entries
 
     cdef Py_ssize_t scratch_sets(self) noexcept nogil:
@@ -320,7 +321,7 @@ cdef class Conditions:
                 note_level(&self.categorical[j], 0, entries + j * SET_ROWS, i)
         rows.open_stored(&stored, start, count)
         while count:
-            count = rows.next_stored(&stored)
+            count = rows.next_stored(&stored, self.is_asked)
             self._mark_stored(&stored, count, slots, entries)
         for j in range(self.n_numeric):
             accumulate(self.numeric[j], slots)
@@ -335,15 +336,15 @@ cdef class Conditions:
         cdef const Numeric* feature
         cdef Py_ssize_t i, j, n_numbers = 0
         for i in range(count):
-            places[i] = self.place_of_feature[<Py_ssize_t>stored.columns[i]]
+            places[i] = self.place_of_feature[stored.columns[i]]
         for i in range(count):
             numbers[n_numbers] = i
-            n_numbers += places[i] > 0
+            n_numbers += places[i] >= 0
         for j in range(n_numbers):
-            found[j] = cell_of(&self.numeric[places[numbers[j]] - 1], stored.values[numbers[j]])
+            found[j] = cell_of(&self.numeric[places[numbers[j]]], stored.values[numbers[j]])
         for j in range(n_numbers):
             i = numbers[j]
-            feature = &self.numeric[places[i] - 1]
+            feature = &self.numeric[places[i]]
             found[j] = feature.first_slot + rank_from(
                 feature, found[j], stored.values[i], feature.reach
             )

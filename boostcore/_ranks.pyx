@@ -2,13 +2,13 @@
 
 cimport cython
 from libc.math cimport INFINITY, fabs, frexp, ldexp
-from libc.stdint cimport uint8_t, uint16_t, uint64_t, uintptr_t
+from libc.stdint cimport INT64_MAX, uint8_t, uint16_t, uint64_t, uintptr_t
 
 from boostcore._lanes cimport LANES
 from boostcore._memory cimport address_of
 from boostcore._partition cimport code_t
-from boostcore._simd cimport prefetch_to_l1
-from boostcore._sorting cimport float_key, sort_positions
+from boostcore._simd cimport bits_double, double_bits, prefetch_to_l1
+from boostcore._sorting cimport float_key, sort_and_number
 from boostcore._team cimport Team
 
 from threading import Lock
@@ -84,13 +84,16 @@ cdef struct Spacing:
 cdef Spacing choose_spacing(const double* values, Py_ssize_t count) noexcept nogil:
     """Map the finite values into [-1, 1], with a shift only if they all lie close together."""
     cdef Py_ssize_t i
-    cdef double low = INFINITY, high = -INFINITY
+    cdef int64_t key, is_finite, lowest = INT64_MAX, highest = -INT64_MAX
     cdef int exponent
+    # As integers the extremes vectorise.
     for i in range(count):
-        if fabs(values[i]) < INFINITY:
-            low, high = min(low, values[i]), max(high, values[i])
-    if low > high:
-        low = high = 0
+        key, is_finite = ordered(double_bits(values[i])), -<int64_t>(fabs(values[i]) < INFINITY)
+        lowest = min(lowest, key & is_finite | INT64_MAX & ~is_finite)
+        highest = max(highest, key & is_finite | -INT64_MAX & ~is_finite)
+    if lowest > highest:
+        lowest = highest = 0
+    cdef double low = bits_double(ordered(lowest)), high = bits_double(ordered(highest))
     cdef double origin = min(max(0.0, low), high)
     if fabs(origin) <= high - low:
         origin = 0
@@ -99,38 +102,26 @@ cdef Spacing choose_spacing(const double* values, Py_ssize_t count) noexcept nog
     return Spacing(origin, ldexp(1, min(-exponent, 1000)))
 
 
-cdef inline float space(double value, Spacing spacing) noexcept nogil:
-    """Infinities lie a little beyond the rest."""
-    return <float>min(max((value - spacing.origin) * spacing.scale + 0.0, -2.0), 2.0)
+cdef inline int64_t ordered(int64_t bits) noexcept nogil:
+    """Turn the bits of a double into an integer that orders as it does, or back."""
+    return bits ^ INT64_MAX if bits < 0 else bits
 
 
-cdef bint space_exactly(
-    const double* values, Py_ssize_t count, Spacing spacing, uint32_t* codes
-) noexcept nogil:
-    """Code the values without sorting them, unless one is rounded and so could meet another."""
+cdef bint space_out(const double* values, Py_ssize_t count, uint32_t* codes) noexcept nogil:
+    """Code the values as floats in proportion to them, and tell whether none was rounded."""
+    cdef Spacing spacing = choose_spacing(values, count)
+    cdef double value, unit = 1 / spacing.scale
+    cdef float spaced, beyond = 2  # Infinities lie a little beyond the rest.
+    cdef int64_t is_rounded = False
     cdef Py_ssize_t i
-    cdef float spaced
-    cdef double restored
     for i in range(count):
-        spaced = space(values[i], spacing)
-        restored = spaced / spacing.scale + spacing.origin
-        if fabs(values[i]) < INFINITY and restored != values[i]:
-            return False
-        codes[i] = float_key(spaced) if values[i] == values[i] else 0
-    return True
-
-
-cdef void space_out(
-    const double* values, uint64_t* keys, Py_ssize_t count, Spacing spacing
-) noexcept nogil:
-    """Replace sorted ranks by the keys of floats, pushing apart those that round together."""
-    cdef Py_ssize_t i
-    cdef uint64_t rank = 0, code = 0
-    for i in range(count):
-        if i == 0 or keys[i] >> 32 != rank:
-            rank = keys[i] >> 32
-            code = max(code + 1, <uint64_t>float_key(space(values[<uint32_t>keys[i]], spacing)))
-        keys[i] = (code - 1) << 32 | <uint32_t>keys[i]
+        value = values[i]
+        spaced = <float>((value - spacing.origin) * spacing.scale) + <float>0
+        spaced = spaced if spaced < beyond else beyond
+        spaced = spaced if spaced > -beyond else -beyond
+        is_rounded |= (fabs(value) < INFINITY) & (spaced * unit + spacing.origin != value)
+        codes[i] = float_key(spaced) & -<uint32_t>(value == value)
+    return not is_rounded
 
 
 cdef int code_columns(void* table, Py_ssize_t task, int worker) except -1 nogil:
@@ -207,28 +198,24 @@ cdef class RankedTable:
         cdef uint64_t* keys = <uint64_t*>values + self.n_rows + 1
         cdef uint32_t* codes = <uint32_t*>(keys + self.n_rows + 1)
         cdef Py_ssize_t i, known = 0
-        cdef Spacing spacing
         if self.n_levels[feature] >= 0:
             for i in range(count):
                 codes[i] = <uint32_t>(values[i] + 1)
             self.highest[feature] = self.n_levels[feature]
             return codes
-        if self.spaced:
-            spacing = choose_spacing(values, count)
-            if space_exactly(values, count, spacing, codes):
-                self.highest[feature] = float_key(2)
-                return codes
+        cdef bint is_exact = space_out(values, count, codes)
+        if self.spaced and is_exact:
+            self.highest[feature] = float_key(2)
+            return codes
         for i in range(count):
-            keys[known] = i
-            known += values[i] == values[i]
-        sort_positions(values, keys, known, <uint64_t*>codes)
-        if self.spaced:
-            space_out(values, keys, known, spacing)
-        for i in range(count):
+            keys[known] = <uint64_t>codes[i] << 32 | i
+            known += codes[i] != 0
+        sort_and_number(keys, known, <uint64_t*>codes, NULL if is_exact else values, 1, self.spaced)
+        for i in range(count if known < count else 0):
             codes[i] = 0
         for i in range(known):
-            codes[<uint32_t>keys[i]] = (keys[i] >> 32) + 1
-        self.highest[feature] = (keys[known - 1] >> 32) + 1 if known else 0
+            codes[<uint32_t>keys[i]] = keys[i] >> 32
+        self.highest[feature] = keys[known - 1] >> 32 if known else 0
         return codes
 
     cdef void code_column(self, Py_ssize_t feature, int worker) noexcept nogil:

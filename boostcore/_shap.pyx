@@ -202,7 +202,7 @@ cdef class Shap(RowJob):
                 self.explain_tree(tree, &work, VECTORS, worker)
             else:
                 self.explain_tree(tree, &work, 1, worker)
-        self.rows.release(start, count, work.cells, stride)
+        self.rows.release(self.trees, start, count, work.cells, stride)
         for j in range(self.row_size):
             for i in range(count):
                 self.first_result[(start + i) * self.row_size + j] = (

@@ -1,6 +1,6 @@
 """A stored tree's nodes, numbered in preorder with the leaves among them."""
 
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int64_t, uint32_t
 
 import numpy as np
 
@@ -28,19 +28,3 @@ def add_upwards(const int64_t[::1] rights, double[:, ::1] amounts):
     for node in range(rights.shape[0] - 1, -1, -1):
         for k in range(amounts.shape[1] if rights[node] >= 0 else 0):
             amounts[node, k] += amounts[node + 1, k] + amounts[rights[node], k]
-
-
-def trace_paths(const int64_t[::1] rights, const int64_t[::1] leaves, Py_ssize_t length):
-    """Return the nodes from the root to each of `leaves` in turn, `length` in all."""
-    cdef int64_t leaf, node, row, end = 0
-    array = np.empty(length, dtype=np.int32)
-    cdef int32_t[::1] paths = array
-    for row in range(leaves.shape[0]):
-        leaf, node = leaves[row], 0
-        while node != leaf:
-            paths[end] = node
-            end += 1
-            node = node + 1 if leaf < rights[node] else rights[node]
-        paths[end] = leaf
-        end += 1
-    return array

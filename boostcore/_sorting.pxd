@@ -14,6 +14,10 @@ cdef inline float key_float(uint32_t key) noexcept nogil:
 
 
 cdef void sort_keys(uint64_t* keys, Py_ssize_t count, uint64_t* spare) noexcept nogil
+cdef uint64_t sort_and_number(
+    uint64_t* keys, Py_ssize_t count, uint64_t* spare, const double* values, uint64_t code,
+    bint keeps_gaps,
+) noexcept nogil
 cdef void sort_positions(
     const double* values, uint64_t* keys, Py_ssize_t count, uint64_t* spare
 ) noexcept nogil

@@ -73,15 +73,54 @@ cdef inline uint64_t double_key(double value) noexcept nogil:
     return <uint64_t>bits ^ (<uint64_t>(bits >> 63) | 0x8000000000000000ULL)
 
 
-cdef inline uint64_t number_keys(uint64_t* keys, Py_ssize_t count, uint64_t rank) noexcept nogil:
-    """Replace sorted upper halves by ranks from `rank`, and return the next rank."""
+cdef int code_finely(const double* values, uint64_t* keys, Py_ssize_t count) noexcept nogil:
+    """Spread the upper halves over the values' own range, and return how many bits are lost."""
+    cdef uint64_t key, lowest = <uint64_t>-1, highest = 0
     cdef Py_ssize_t i
-    cdef uint64_t half, previous = keys[0] >> 32 if count else 0
+    cdef int lost = 0
     for i in range(count):
-        half = keys[i] >> 32
-        rank += half != previous
-        keys[i], previous = rank << 32 | <uint32_t>keys[i], half
-    return rank + 1
+        key = double_key(values[<uint32_t>keys[i]])
+        lowest, highest = min(lowest, key), max(highest, key)
+    while (highest - lowest) >> lost >> 32:
+        lost += 1
+    for i in range(count):
+        key = (double_key(values[<uint32_t>keys[i]]) - lowest) >> lost
+        keys[i] = key << 32 | <uint32_t>keys[i]
+    return lost
+
+
+cdef uint64_t sort_and_number(
+    uint64_t* keys, Py_ssize_t count, uint64_t* spare, const double* values, uint64_t code,
+    bint keeps_gaps,
+) noexcept nogil:
+    """Sort the keys, number their distinct values from `code` on, and return the next code.
+
+    The upper halves may tie for distinct `values` of the positions, unless those are NULL. With
+    `keeps_gaps` and `values`, they rise only as far as it takes to tell the values apart.
+    """
+    cdef Py_ssize_t i, start = 0, end
+    cdef uint64_t half, previous
+    sort_keys(keys, count, spare)
+    if values == NULL:
+        previous = keys[0] >> 32 if count else 0
+        for i in range(count):
+            half = keys[i] >> 32
+            code += half != previous
+            keys[i], previous = code << 32 | <uint32_t>keys[i], half
+        return code + 1
+    while start < count:
+        half, end = keys[start] >> 32, start + 1
+        while end < count and keys[end] >> 32 == half:
+            end += 1
+        code = max(code, half) if keeps_gaps else code
+        if end - start == 1:
+            keys[start], code = code << 32 | <uint32_t>keys[start], code + 1
+        elif code_finely(values, keys + start, end - start):
+            code = sort_and_number(keys + start, end - start, spare, values, code, False)
+        else:
+            code = sort_and_number(keys + start, end - start, spare, NULL, code, False)
+        start = end
+    return code
 
 
 cdef void sort_positions(
@@ -91,27 +130,7 @@ cdef void sort_positions(
 
     The upper halves of the keys then hold the number of smaller distinct values.
     """
-    cdef Py_ssize_t i, start = 0, end
-    cdef uint64_t rank = 0
-    cdef bint is_single = True
-    for i in range(count):
-        is_single &= <float>values[keys[i]] == values[keys[i]]
-    if is_single:
-        for i in range(count):
-            keys[i] |= <uint64_t>float_key(<float>(values[keys[i]] + 0.0)) << 32
-        sort_keys(keys, count, spare)
-        number_keys(keys, count, 0)
-        return
-    # A double is sorted by its upper half, and by its lower half only where that ties.
+    cdef Py_ssize_t i
     for i in range(count):
         keys[i] |= double_key(values[keys[i]]) >> 32 << 32
-    sort_keys(keys, count, spare)
-    while start < count:
-        end = start + 1
-        while end < count and keys[end] >> 32 == keys[start] >> 32:
-            end += 1
-        if end - start > 1:
-            for i in range(start, end):
-                keys[i] = double_key(values[<uint32_t>keys[i]]) << 32 | <uint32_t>keys[i]
-            sort_keys(keys + start, end - start, spare)
-        rank, start = number_keys(keys + start, end - start, rank), end
+    sort_and_number(keys, count, spare, values, 0, False)

@@ -1,5 +1,5 @@
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from boostcore._nodes cimport CATEGORICAL, MISSING_LEFT, StoredSplit
 
@@ -19,6 +19,7 @@ cdef class StoredTrees:
     cdef const double* values
     cdef const uint32_t* leaf_values  # NULL if each leaf has the row of its own number.
     cdef const int32_t[::1] used_features
+    cdef const uint8_t* is_used
     cdef Py_ssize_t trees_per_walk
     cdef bint has_categories
     cdef list arrays

@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport log2
-from libc.stdint cimport INT32_MAX, uint8_t
+from libc.stdint cimport INT32_MAX
 
 from boostcore._columns cimport numbers_of
 from boostcore._nodes cimport FEATURE_MASK
@@ -46,6 +46,7 @@ cdef class StoredTrees:
             is_used[flags & FEATURE_MASK] = True
             any_flags |= flags
         self.has_categories = any_flags & CATEGORICAL != 0
+        self.is_used = <const uint8_t*>self.hold(marks, bool)
         self.used_features = marks.nonzero()[0].astype(np.int32)
         return 0
 

@@ -203,7 +203,7 @@ cdef class Walk(Routing):
         for b in range(n_blocks):
             row = b * stride
             self.rows.release(
-                start + row, min(stride, count - row), cells + row * n_columns, stride
+                self.trees, start + row, min(stride, count - row), cells + row * n_columns, stride
             )
         self.finish(start, count)
         return 0

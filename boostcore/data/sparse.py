@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import coo_array, csc_array, csr_array
 
+from boostcore._compressed import is_canonical
 from boostcore.data.column import Column
 from boostcore.data.table import for_core
 
@@ -18,13 +19,15 @@ def canonical(matrix: Any) -> csr_array | csc_array:
         matrix = matrix.tocsr()
     parts = for_core(matrix.data), matrix.indices, matrix.indptr
     result = form(tuple(map(np.ascontiguousarray, parts)), shape=matrix.shape)
+    if is_canonical(result.indptr, result.indices, result.shape[form is csr_array]):
+        result.has_canonical_format = True
+        return result
     try:
         result.check_format(full_check=True)
     except ValueError as error:
         raise ValueError(f"The sparse matrix X is malformed: {error}") from None
-    if not result.has_canonical_format:
-        result = result.copy()
-        result.sum_duplicates()
+    result = result.copy()
+    result.sum_duplicates()
     return result
 
 

@@ -76,6 +76,10 @@ class TreeEstimator(BaseEstimator):
         table = self._read(X)
         return self._predictor.scores(table, getattr(self, "n_jobs", None), as_probabilities)
 
+    def _leaf_nodes(self, X: Any) -> np.ndarray:
+        table = self._read(X)
+        return self._predictor.nodes(table, getattr(self, "n_jobs", None))
+
     def _read_row(self, row: Any) -> Table:
         _ = self._ensemble  # Raises if there is none.
         return self._schema.read_row(row)

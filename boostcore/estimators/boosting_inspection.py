@@ -10,7 +10,7 @@ from boostcore.estimators.base import TreeEstimator
 from boostcore.estimators.tree import DecisionTreeRegressor
 from boostcore.estimators.views import MemberList, view_of
 from boostcore.model.forest import Forest
-from boostcore.model.structure import LEAF, nodes_of_leaves
+from boostcore.model.structure import LEAF
 
 
 class BoostedTrees(MemberList, TreeEstimator):
@@ -40,11 +40,10 @@ class BoostedTrees(MemberList, TreeEstimator):
         The shape is (n_samples, n_estimators_, n_scores). Only a classifier keeps a last axis
         of length 1.
         """
-        table, ensemble = self._read(X), self._ensemble
-        nodes = nodes_of_leaves(ensemble, self._predictor.leaves(table, self.n_jobs))
+        nodes, ensemble = self._leaf_nodes(X), self._ensemble
         if len(ensemble.base) == 1 and not is_classifier(self):
             return nodes
-        return nodes.reshape(table.n_rows, -1, len(ensemble.base))
+        return nodes.reshape(len(nodes), -1, len(ensemble.base))
 
     def importances(self, kind: str = "gain") -> np.ndarray:
         """Add up a quantity over each feature's splits.

@@ -19,7 +19,6 @@ from boostcore.estimators.cart_parameters import resolve_settings
 from boostcore.estimators.lazy import by_partition
 from boostcore.estimators.views import ForestHolder
 from boostcore.model.ensemble import Ensemble
-from boostcore.model.structure import nodes_of_leaves, paths_to
 from boostcore.training.trees import Targets, TrainingSet, TreeSettings
 from boostcore.training.weights import (
     apply_class_weights,
@@ -108,20 +107,10 @@ class CartEstimator(ForestHolder):
         scores /= self._ensemble.n_trees
         return scores
 
-    def _leaves(self, X: Any) -> np.ndarray:
-        table = self._read(X)
-        return self._predictor.leaves(table, self.n_jobs)
-
-    def _leaf_nodes(self, X: Any) -> np.ndarray:
-        leaves, ensemble = self._leaves(X), self._ensemble
-        return nodes_of_leaves(ensemble, leaves)
-
-    def _paths(self, X: Any) -> list[Any]:
-        leaves, ensemble = self._leaves(X), self._ensemble
-        return [
-            indicator_matrix(*paths_to(ensemble, tree, leaves[:, tree]), 2 * n_splits + 1, np.int64)
-            for tree, n_splits in enumerate(np.diff(ensemble.tree_starts))
-        ]
+    def _paths(self, X: Any) -> Any:
+        table, ensemble = self._read(X), self._ensemble
+        n_nodes = 2 * len(ensemble.splits) + ensemble.n_trees
+        return indicator_matrix(*self._predictor.paths(table, self.n_jobs), n_nodes, np.int64)
 
     @property
     def feature_importances_(self) -> np.ndarray:

@@ -12,7 +12,6 @@ from boostcore.estimators.fitted import check_input_features
 from boostcore.estimators.forest_base import BaseForest
 from boostcore.estimators.parameters import BOOLEAN, Parameter, with_constructor, with_parameters
 from boostcore.estimators.tree import ATTRIBUTES, FIT, DecisionTreeRegressor
-from boostcore.model.structure import leaf_nodes
 from boostcore.training.trees import Targets
 from boostcore.training.weights import weighted_rows
 
@@ -70,7 +69,8 @@ class RandomTreesEmbedding(TransformerMixin, BaseForest):
 
     def transform(self, X: Any) -> Any:
         """Return a column for each leaf, with a 1 where a row reaches that leaf."""
-        leaves, ensemble = self._leaves(X), self._ensemble
+        table, ensemble = self._read(X), self._ensemble
+        leaves = self._predictor.leaves(table, self.n_jobs)
         columns = leaves + (ensemble.tree_starts[:-1] + np.arange(ensemble.n_trees))
         starts = np.arange(0, columns.size + 1, ensemble.n_trees)
         code = indicator_matrix(columns.ravel(), starts, len(ensemble.leaf_values), np.float64)
@@ -80,11 +80,6 @@ class RandomTreesEmbedding(TransformerMixin, BaseForest):
         """Return `randomtreesembedding_<tree>_<node>` for each column of the code."""
         ensemble = self._ensemble
         check_input_features(self, input_features)
-        return np.array(
-            [
-                f"randomtreesembedding_{tree}_{node}"
-                for tree in range(ensemble.n_trees)
-                for node in leaf_nodes(ensemble, tree)
-            ],
-            dtype=object,
-        )
+        trees = np.arange(ensemble.n_trees).repeat(np.diff(ensemble.tree_starts) + 1)
+        leaves = zip(trees, self._predictor.lineage.leaf_nodes, strict=True)
+        return np.array([f"randomtreesembedding_{t}_{node}" for t, node in leaves], dtype=object)

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import hstack
 
 from boostcore.data.containers import is_dask
 from boostcore.estimators.cart import CartEstimator, Problem
@@ -142,5 +141,5 @@ class BaseForest(MemberList, CartEstimator):
 
     def decision_path(self, X: Any) -> tuple[Any, np.ndarray]:
         """Return a CSR matrix of the nodes that each row passes, and each tree's first column."""
-        paths = self._paths(X)
-        return hstack(paths, format="csr"), np.cumsum([0] + [path.shape[1] for path in paths])
+        paths, starts = self._paths(X), self._ensemble.tree_starts
+        return paths, 2 * starts + np.arange(len(starts))

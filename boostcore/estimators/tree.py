@@ -122,7 +122,7 @@ class BaseDecisionTree(CartEstimator):
 
     def decision_path(self, X: Any) -> Any:
         """Return a CSR matrix with a 1 for each node of `tree_` that a row passes."""
-        return self._paths(X)[0]
+        return self._paths(X)
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """Grow an unpruned tree on the data, and find the costs that prune it.

@@ -1,25 +1,28 @@
 """Raw scores, leaves and SHAP values of an ensemble for the rows of a table."""
 
 import math
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import TypeVar
 
 import numpy as np
 
+from boostcore._lineage import Lineage
 from boostcore._one_row import RowScorer
-from boostcore._predict import RowJob
 from boostcore._rows import Rows
 from boostcore._shap import Shap
 from boostcore._shap_plan import ShapPlan
 from boostcore._sieve import MOST_CROWN_SPLITS, Crowns, Sieve
 from boostcore._stored import StoredTrees
-from boostcore._team import run_with_team
+from boostcore._team import Team, run_with_team
 from boostcore._walk import Walk
 from boostcore.data.table import Table
 from boostcore.model.blocks import row_blocks
 from boostcore.model.conditions import plan_conditions
 from boostcore.model.ensemble import Ensemble
 from boostcore.threads import count_threads
+
+_Result = TypeVar("_Result")
 
 # Work is counted in steps of one row down one split, which take two or three nanoseconds.
 _STEPS_PER_THREAD = 50_000
@@ -30,10 +33,10 @@ _CELLS_AT_ONCE = 1 << 22
 _DENSE = (np.ndarray, tuple)
 
 
-def run_job(job: RowJob, steps: float, n_jobs: int | None) -> None:
-    """Run a job on as many threads as its work repays."""
+def _run(work: Callable[[Team], _Result], steps: float, n_jobs: int | None) -> _Result:
+    """Do some work on as many threads as it repays."""
     n_threads = int(steps // _STEPS_PER_THREAD)
-    run_with_team(min(n_threads, count_threads(n_jobs)) if n_threads > 1 else 1, job.run)
+    return run_with_team(min(n_threads, count_threads(n_jobs)) if n_threads > 1 else 1, work)
 
 
 class Predictor:
@@ -58,6 +61,11 @@ class Predictor:
     def row_scorer(self) -> RowScorer:
         """What scores a single row of the ensemble's features."""
         return RowScorer(self.trees)
+
+    @cached_property
+    def lineage(self) -> Lineage:
+        """Where the leaves are among the nodes."""
+        return Lineage(self.trees)
 
     @cached_property
     def _crowns(self) -> Crowns | None:
@@ -85,6 +93,16 @@ class Predictor:
         """Return each row's leaf in each tree, counted from that tree's left."""
         return self._route(table, np.empty((table.n_rows, self.trees.n_trees), np.int32), n_jobs)
 
+    def nodes(self, table: Table, n_jobs: int | None) -> np.ndarray:
+        """Return each row's leaf in each tree, as its number among that tree's nodes."""
+        leaves = self.leaves(table, n_jobs)
+        return _run(partial(self.lineage.nodes, leaves), leaves.size / 2, n_jobs)
+
+    def paths(self, table: Table, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
+        """Return the nodes that each row passes in all trees, as the indices of a CSR matrix."""
+        steps = table.n_rows * self.trees.steps_per_row
+        return _run(partial(self.lineage.paths, self.leaves(table, n_jobs)), steps, n_jobs)
+
     def staged_scores(
         self, table: Table, trees_per_stage: int, n_jobs: int | None
     ) -> Iterator[np.ndarray]:
@@ -93,7 +111,8 @@ class Predictor:
         scores = np.empty((table.n_rows, trees.n_outputs))
         steps = table.n_rows * trees.steps_per_row * trees_per_stage / max(trees.n_trees, 1)
         for first in range(0, trees.n_trees, trees_per_stage):
-            run_job(Walk(trees, rows, scores, range(first, first + trees_per_stage)), steps, n_jobs)
+            walk = Walk(trees, rows, scores, range(first, first + trees_per_stage))
+            _run(walk.run, steps, n_jobs)
             yield scores.copy()
 
     def contributions(
@@ -106,7 +125,7 @@ class Predictor:
         for rows, block in self._blocks(table, math.prod(by_player)):
             found = np.empty((block.n_rows, *by_player)) if statistics else values[rows]
             steps = block.n_rows * len(self.ensemble.splits) if block.n_rows > _SHAP_ROWS else 0
-            run_job(Shap(self.trees, Rows(block.values, block.n_rows), found, plan), steps, n_jobs)
+            _run(Shap(self.trees, Rows(block.values, block.n_rows), found, plan).run, steps, n_jobs)
             if statistics:
                 for axis in range(1, 1 + n_axes):
                     found = statistics.credit_columns(found, axis)
@@ -141,7 +160,7 @@ class Predictor:
         crowns = self._crowns if steps > crown_splits else None
         if crowns and crowns.are_whole:
             steps = crown_splits + table.n_rows * (trees.n_trees + table.n_columns) / 2
-            run_job(Sieve(trees, rows, result, crowns, as_probabilities), steps, n_jobs)
+            _run(Sieve(trees, rows, result, crowns, as_probabilities).run, steps, n_jobs)
         else:
             walk = Walk(trees, rows, result, range(trees.n_trees), crowns, as_probabilities)
-            run_job(walk, steps, n_jobs)
+            _run(walk.run, steps, n_jobs)

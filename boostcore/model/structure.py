@@ -7,32 +7,13 @@ from typing import Self
 
 import numpy as np
 
-from boostcore._shape import add_upwards, link_nodes, trace_paths
+from boostcore._shape import add_upwards, link_nodes
 from boostcore._tree import CATEGORICAL_FLAG, MISSING_LEFT_FLAG
 from boostcore.model.ensemble import Ensemble
 from boostcore.model.forest import Forest
 
 LEAF = -1
 UNDEFINED = -2
-
-
-def leaf_nodes(ensemble: Ensemble, tree: int) -> np.ndarray:
-    """Return the node number of each leaf of a tree, from the left."""
-    return np.flatnonzero(link_tree(ensemble, tree)[0] == LEAF)
-
-
-def nodes_of_leaves(ensemble: Ensemble, leaves: np.ndarray) -> np.ndarray:
-    """Turn leaves counted from the left, with a column per tree, into node numbers."""
-    nodes = np.concatenate([leaf_nodes(ensemble, tree) for tree in range(ensemble.n_trees)])
-    return nodes[leaves + (ensemble.tree_starts[:-1] + np.arange(ensemble.n_trees))]
-
-
-def paths_to(ensemble: Ensemble, tree: int, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the nodes on the path to each of `leaves` in turn, and where each path starts."""
-    rights, depths = link_tree(ensemble, tree)
-    nodes = np.flatnonzero(rights == LEAF)[leaves]
-    starts = np.concatenate([[0], np.cumsum(depths[nodes] + 1)])
-    return trace_paths(rights, nodes, starts[-1]), starts
 
 
 def link_tree(ensemble: Ensemble, tree: int) -> tuple[np.ndarray, np.ndarray]:

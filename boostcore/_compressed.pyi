@@ -1,0 +1,3 @@
+import numpy as np
+
+def is_canonical(starts: np.ndarray, indices: np.ndarray, n_places: int) -> bool: ...
