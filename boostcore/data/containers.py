@@ -57,9 +57,12 @@ def is_dask(X: Any) -> bool:
     return type(X).__module__.startswith(("dask.array", "dask.dataframe"))
 
 
-def open_table(X: Any) -> Source:
-    """Open a table, and refuse what is not two-dimensional, is empty or is too large."""
-    source = open_frame(X) or _open_matrix(X)
+def open_table(X: Any, for_reading: bool = True) -> Source:
+    """Open a table, and refuse what is not two-dimensional, is empty or is too large.
+
+    Unless it is `for_reading`, only its shape and labels will be looked at.
+    """
+    source = open_frame(X, for_reading) or _open_matrix(X)
     for size, unit in zip(source.shape, ["sample", "feature"], strict=True):
         if size == 0:
             raise ValueError(
@@ -70,14 +73,14 @@ def open_table(X: Any) -> Source:
     return source
 
 
-def open_frame(X: Any) -> Source | None:
+def open_frame(X: Any, for_reading: bool = True) -> Source | None:
     """Open a data frame of any library. Return None if `X` is something else."""
     if isinstance(X, np.ndarray | list | tuple) or sparse.issparse(X):
         return None
     if is_pandas_dataframe(X):
-        return _open_pandas(X)
+        return _open_pandas(X, for_reading)
     if is_polars_dataframe(X):
-        return _open_polars(X.drop(_SAVED_INDEX) if _SAVED_INDEX in X else X)
+        return _open_polars(X.drop(_SAVED_INDEX) if _SAVED_INDEX in X else X, for_reading)
     arrow = get_pyarrow()
     if arrow and isinstance(X, arrow.Table | arrow.RecordBatch):
         X = X.drop_columns(_SAVED_INDEX) if X.schema.get_field_index(_SAVED_INDEX) >= 0 else X
@@ -88,23 +91,34 @@ def open_frame(X: Any) -> Source | None:
     return open_frame(frame.to_arrow()) if isinstance(frame, nw.DataFrame) else None
 
 
-def _open_polars(frame: Any) -> Source:
+def frame_of_numbers(X: Any) -> np.ndarray | None:
+    """Return a pandas or Polars frame as one array, if all its columns hold plain numbers."""
+    if is_pandas_dataframe(X):
+        dtypes = set(X.dtypes.tolist())
+        is_plain = dtypes and all(map(_is_plain_number, dtypes))
+        return X.to_numpy(np.result_type(*dtypes)) if is_plain else None
+    if not is_polars_dataframe(X):
+        return None
     polars = get_polars()
-    source = Source(frame.shape, frame.columns, frame.to_series, read_polars)
     # The common type of any of these holds each of them as exactly as float64 does.
     plain = {polars.Float64, polars.Float32, polars.Int64, polars.Int32}
-    if 0 < len(frame) <= _SHORT_FRAME and set(map(type, frame.dtypes)) <= plain:
-        source.matrix = frame.to_numpy()
-    return source
+    return X.to_numpy() if set(map(type, X.dtypes)) <= plain else None
 
 
-def _open_pandas(frame: Any) -> Source:
+def _open_polars(frame: Any, for_reading: bool) -> Source:
+    matrix = frame_of_numbers(frame) if for_reading and 0 < len(frame) <= _SHORT_FRAME else None
+    return Source(frame.shape, frame.columns, frame.to_series, read_polars, matrix)
+
+
+def _open_pandas(frame: Any, for_reading: bool) -> Source:
     @cache
     def split() -> list[Any]:
         return [series for _, series in frame.items()]
 
-    dtypes = frame.dtypes.tolist()
     source = Source(frame.shape, frame.columns.tolist(), lambda j: split()[j], read_pandas)
+    if not for_reading:
+        return source
+    dtypes = frame.dtypes.tolist()
     most_rows = min(_SHORT_PANDAS_FRAME, _MOST_COPIED_CELLS // max(len(dtypes), 1))
     if len(frame) <= max(most_rows, _SHORT_FRAME) and all(map(_is_plain_number, dtypes)):
         source.matrix = frame.to_numpy(np.float64 if len(set(dtypes)) > 1 else None)

@@ -1,6 +1,7 @@
 """Rows and columns of the user's own container, for models that read it themselves."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
@@ -16,6 +17,24 @@ from boostcore.data.series import is_series
 from boostcore.data.sizes import check_size
 
 
+@dataclass(frozen=True)
+class CheckedNumbers:
+    """A table's finite values, and its column names if scikit-learn would note them."""
+
+    values: Any
+    names: np.ndarray | None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape
+
+    def __getitem__(self, index: Any) -> Self:
+        names = self.names
+        if isinstance(index, tuple) and names is not None:
+            names = names[index[1]]
+        return type(self)(self.values[index], names)
+
+
 def indexable(X: Any) -> Any:
     """Return `X` in a form whose rows can be taken. Frames, series and texts stay as they are."""
     if type(X) is ReadTable or (isinstance(X, list | tuple) and X and isinstance(X[0], str | dict)):
@@ -23,7 +42,7 @@ def indexable(X: Any) -> Any:
     if sparse.issparse(X):
         check_size("X", X.shape[0], "rows")  # CSR takes memory for each.
         X = X if X.format in ("csr", "csc") else X.tocsr()
-    elif not is_series(X) and open_frame(X) is None:
+    elif not is_series(X) and open_frame(X, for_reading=False) is None:
         X = as_array(X, "X")
     if getattr(X, "shape", None) == () or count_rows(X) == 0:
         open_table(X)  # Raises, in the words that every estimator uses.
@@ -39,7 +58,7 @@ def outline(X: Any) -> Schema | None:
     """Record a table's columns without reading them. Texts or images have none: return None."""
     if len(getattr(X, "shape", ())) != 2:
         return None
-    source = open_table(X)
+    source = open_table(X, for_reading=False)
     labels = None if source.labels is None else tuple(map(str, source.labels))
     names, numbering = (labels, None) if has_names(source.labels) else (None, labels)
     if names:
@@ -50,19 +69,26 @@ def outline(X: Any) -> Schema | None:
 
 def conform(X: Any, schema: Schema | None) -> Any:
     """Return `X` with the columns of an `outline`, in their order."""
+    is_array = type(X) is np.ndarray and X.ndim == 2 and 0 < len(X) < 2**31
+    if is_array and schema is not None and X.shape[1] == schema.n_columns:
+        return X
     X = indexable(X)
-    order = None if schema is None else schema._locate(open_table(X))
+    order = None if schema is None else schema._locate(open_table(X, for_reading=False))
     return X if order is None else take_columns(X, order)
 
 
 def take_rows(X: Any, rows: np.ndarray) -> Any:
+    if type(X) in (np.ndarray, CheckedNumbers):
+        return X[rows]
     return None if X is None else _safe_indexing(X, rows)
 
 
 def take_columns(X: Any, columns: Any) -> Any:
+    if type(X) is CheckedNumbers:
+        return X[:, columns]
     if is_pandas_dataframe(X):
         return X.iloc[:, columns]
-    if (frame := open_frame(X)) is None or frame.labels is None:
+    if (frame := open_frame(X, for_reading=False)) is None or frame.labels is None:
         return X[:, columns]
     return nw.from_native(X, eager_only=True)[:, [frame.labels[j] for j in columns]].to_native()
 
@@ -74,7 +100,7 @@ def prepend_columns(numbers: np.ndarray, names: list[str], X: Any) -> Any:
     if is_pandas_dataframe(X):
         new = type(X)(numbers, index=X.index, columns=names)
         return get_pandas().concat([new, X.set_axis(list(map(str, X.columns)), axis=1)], axis=1)
-    if open_frame(X) is None:
+    if open_frame(X, for_reading=False) is None:
         return np.hstack([numbers, X])
     frame = nw.from_native(X, eager_only=True)
     new = nw.from_numpy(numbers, names, backend=frame.implementation)

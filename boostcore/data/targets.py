@@ -22,6 +22,9 @@ from boostcore.data.table import code_dtype
 
 def read_targets(y: Any, n_rows: int, *, several: bool = False, name: str = "y") -> np.ndarray:
     """Return finite regression targets as contiguous float64, 2-D if `several` and `y` is."""
+    is_plain = type(y) is np.ndarray and y.shape == (n_rows,) and y.dtype.kind == "f"
+    if is_plain and y.itemsize <= 8 and np.isfinite(y).all():
+        return np.require(y, np.float64, "CA")
     vectors, is_2d = _vectors(y, n_rows, name, several)
     columns = [_finite_numbers(vector, name) for vector in vectors]
     return np.column_stack(columns) if is_2d else columns[0]

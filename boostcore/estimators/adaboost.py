@@ -229,7 +229,7 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
     def _ballots(self, X: Any) -> Ballots:
         if self._holds_trees:
             return Ballots.of_trees(self._predictor, self._read(X), self.n_jobs)
-        X = self._conform(X)
+        X = self._for_members(X)
         columns = [predicted_numbers(member, X) for member in self._members]
         return Ballots.of_predictions(np.column_stack(columns))
 
@@ -303,7 +303,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         if self._holds_trees:
             stages = self._predictor.staged_scores(self._read(X), 1, self.n_jobs)
         else:
-            X, shares = self._conform(X), self.estimator_weights_ / divisors[-1]
+            X, shares = self._for_members(X), self.estimator_weights_ / divisors[-1]
             members = zip(shares, self._members, strict=True)
             stages = accumulate(share * rule.votes(rule.ask(one, X)) for share, one in members)
         return map(np.multiply, stages, divisors[-1] / divisors)

@@ -159,7 +159,8 @@ class BaseBagging(Replicator):
 
     def _fit_models(self, template: Any, rows: UserRows, seed: int, new: range) -> None:
         bags = self._plan_bags(seed, rows, weighted_rows(rows.weights), template)
-        state, drawable = self._describe_bags(bags, new), rows.without_weightless()
+        state = self._describe_bags(bags, new)
+        drawable = rows.without_weightless().for_members([template])
         tasks = ((seeded_clone(template, bags.seeds(i)), drawable, bags, i) for i in new)
         members = (self._members if new.start else []) + self._run(fit_on_bag, tasks, len(new))
         if self.oob_score:
@@ -211,7 +212,7 @@ class BaseBagging(Replicator):
         return self._mean_over_members(X, lambda member, own: member_scores(member, own, classes))
 
     def _mean_over_members(self, X: Any, ask: Callable[[Any, Any], np.ndarray]) -> np.ndarray:
-        X = self._conform(X)
+        X = self._for_members(X)
         pairs = zip(self._members, self.estimators_features_, strict=True)
         total = sum(ask(member, with_features(X, features)) for member, features in pairs)
         return np.divide(total, len(self._members))

@@ -26,6 +26,7 @@ from boostcore.estimators.parameters import (
     integers,
 )
 from boostcore.training.members import UserRows, kind_of, run_members
+from boostcore.training.plain_members import for_members
 from boostcore.training.progress import Progress
 
 MODEL = Values(
@@ -86,6 +87,7 @@ class Combiner(MetaEstimatorMixin, BaseEstimator):
     """An estimator that hands the user's table to models of any kind."""
 
     classes_: np.ndarray
+    estimators_: Any
     n_jobs: int | None
     verbose: int
     _outline: Schema | None
@@ -125,6 +127,10 @@ class Combiner(MetaEstimatorMixin, BaseEstimator):
         check_fitted(self)
         return conform(X, self._outline)
 
+    def _for_members(self, X: Any) -> Any:
+        """Also give it the form that they read soonest."""
+        return for_members(self._conform(X), self.estimators_)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         inputs = [
@@ -141,7 +147,6 @@ class NamedCombiner(Combiner):
     """Members are given as `estimators`, and their names prefix their parameters."""
 
     estimators: Any
-    estimators_: list[Any]
     named_estimators_: Bunch
 
     @property

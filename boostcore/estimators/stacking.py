@@ -29,6 +29,7 @@ from boostcore.training.members import (
     predicted_codes,
     predicted_numbers,
 )
+from boostcore.training.plain_members import for_members
 
 _METHODS = ("predict_proba", "decision_function", "predict")
 
@@ -128,7 +129,7 @@ class BaseStacking(TransformerMixin, NamedCombiner):
             blocks = self._ask_all(members, methods, tested.X, rows.classes)
         else:
             folds = split_rows(self.cv, rows, groups)
-            members, blocks = self._cross_fit(methods, rows, folds)
+            members, blocks = self._cross_fit(methods, rows.for_members(self._templates()), folds)
             order = np.argsort(test_rows := np.concatenate([f.test for f in folds]), kind="stable")
             tested, blocks = rows.take(test_rows[order]), [block[order] for block in blocks]
         final = self._fit_final(replace(tested, X=self._join(blocks, tested.X)))
@@ -186,6 +187,7 @@ class BaseStacking(TransformerMixin, NamedCombiner):
 
     @staticmethod
     def _ask_all(members: list[Any], methods: list[str], X: Any, classes: Any) -> list[np.ndarray]:
+        X = for_members(X, members)
         return [_ask(*pair, X, classes) for pair in zip(members, methods, strict=True)]
 
     def _join(self, blocks: list[np.ndarray], X: Any) -> Any:

@@ -1,6 +1,9 @@
 """Voting among classifiers, and averaging of regressors."""
 
 from dataclasses import field
+from functools import reduce
+from itertools import compress
+from operator import iadd
 from typing import Any, Self
 
 import numpy as np
@@ -32,6 +35,7 @@ from boostcore.training.members import (
     predicted_codes,
     predicted_numbers,
 )
+from boostcore.training.plain_members import for_members
 
 # Shares of the vote that differ by less than this differ by rounding alone.
 _ROUNDING = 1e-12
@@ -80,7 +84,8 @@ class BaseVoting(TransformerMixin, NamedCombiner):
         self._shares()
         rows = self._read_rows(X, y, sample_weight).without_weightless()
         attributes = self._prepare(rows)
-        tasks = [(member, rows) for member in self._clones()]
+        taught = rows.for_members(self._templates())
+        tasks = [(member, taught) for member in self._clones()]
         self._keep_named(rows, self._run(fit_member, tasks, len(tasks)), **attributes)
         return self
 
@@ -90,19 +95,16 @@ class BaseVoting(TransformerMixin, NamedCombiner):
         """Check the parameters that depend on the data, and return further fitted state."""
         return {}
 
-    def _shares(self) -> np.ndarray:
+    def _shares(self) -> list[float]:
         """Return each member's share of the vote."""
-        weights = np.ones(len(self.estimators)) if self.weights is None else self.weights
-        if len(weights) != len(self.estimators):
-            raise ValueError(
-                f"There are {len(weights)} weights for {len(self.estimators)} members."
-            )
-        pairs = zip(weights, self.estimators, strict=True)
-        kept = [weight for weight, (_, member) in pairs if not is_dropped(member)]
-        shares = np.array(
-            kept if self.weights is None else read_weights(kept, len(kept), "weights")
-        )
-        return shares / shares.sum()
+        are_kept = [not is_dropped(member) for _, member in self.estimators]
+        if self.weights is None:
+            return [1 / sum(are_kept)] * sum(are_kept)
+        if len(self.weights) != len(are_kept):
+            raise ValueError(f"There are {len(self.weights)} weights for {len(are_kept)} members.")
+        weights = read_weights(list(compress(self.weights, are_kept)), sum(are_kept), "weights")
+        assert weights is not None
+        return (weights / weights.sum()).tolist()
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the columns of `transform`."""
@@ -129,14 +131,14 @@ class VotingRegressor(RegressorMixin, BaseVoting):
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the mean of the members' predictions."""
-        X = self._conform(X)
+        X = self._for_members(X)
         members = zip(self._shares(), self.estimators_, strict=True)
-        return np.asarray(sum(share * predicted_numbers(member, X) for share, member in members))
+        return reduce(iadd, (share * predicted_numbers(member, X) for share, member in members))
 
     def transform(self, X: Any) -> np.ndarray:
         """Return each member's predictions as a column."""
-        X = self._conform(X)
-        return np.column_stack([predicted_numbers(member, X) for member in self.estimators_])
+        X = self._for_members(X)
+        return np.array([predicted_numbers(member, X) for member in self.estimators_]).T
 
 
 @with_parameters(VOTING)
@@ -175,7 +177,7 @@ class VotingClassifier(ClassifierMixin, BaseVoting):
 
     def _tally(self, X: Any) -> np.ndarray:
         """Return each class's share of the vote."""
-        classes, tally = self.classes_, np.zeros(())
+        X, classes, tally = for_members(X, self.estimators_), self.classes_, np.zeros(())
         for share, member in zip(self._shares(), self.estimators_, strict=True):
             if self.voting == "soft":
                 votes = class_columns(member, "predict_proba", X, classes)
@@ -213,9 +215,9 @@ class VotingClassifier(ClassifierMixin, BaseVoting):
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the members' probabilities, or else their votes as positions in `classes_`."""
-        X, members = self._conform(X), self.estimators_
+        X, members = self._for_members(X), self.estimators_
         if self.voting != "soft":
-            return np.column_stack([predicted_codes(one, X, self.classes_) for one in members])
+            return np.array([predicted_codes(one, X, self.classes_) for one in members]).T
         votes = [class_columns(one, "predict_proba", X, self.classes_) for one in members]
         return np.hstack(votes) if self.flatten_transform else np.stack(votes)
 

@@ -116,11 +116,12 @@ def tree_learner(
 
 def model_learner(template: Any, rows: UserRows, settings: AdaBoostSettings) -> Learner:
     """Fit clones of any model, on a weighted resample if it takes no weights."""
-    rng = np.random.default_rng(settings.seed)
+    rng, rows = np.random.default_rng(settings.seed), rows.for_members([template])
+    resamples = settings.resample or not takes_weights(template)
 
     def learn(weights: np.ndarray) -> tuple[Any, np.ndarray]:
         member = seeded_clone(template, rng)
-        if settings.resample or not takes_weights(member):
+        if resamples:
             member = fit_on_draws(member, replace(rows, weights=None), _draw_rows(weights, rng))
         else:
             member = fit_member(member, replace(rows, weights=weights.copy()))

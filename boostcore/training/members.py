@@ -18,10 +18,13 @@ from boostcore.data.series import is_series
 from boostcore.data.subsets import count_rows, indexable, take_rows
 from boostcore.data.targets import encode_labels, read_labels, read_targets, read_weights
 from boostcore.threads import count_threads
+from boostcore.training.plain_members import ask, for_members, teach
 from boostcore.training.progress import Progress
 
 # joblib has one pool of processes, and hangs if a thread resizes it while another is using it.
 _POOL_IN_USE = Lock()
+# So few labels are found by bisection sooner than a table of them is made.
+_MOST_SEARCHED_ROWS = 8192
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,10 @@ class UserRows:
         X, y = take_rows(self.X, rows), take_rows(self.y, rows)
         return replace(self, X=X, y=y, targets=self.targets[rows], weights=weights)
 
+    def for_members(self, members: Iterable[Any]) -> Self:
+        """Return the rows in the form that these members read soonest."""
+        return replace(self, X=for_members(self.X, members))
+
     def weighty(self, rows: np.ndarray | None = None) -> np.ndarray:
         """Return those of `rows`, or of all rows, whose weight is above zero."""
         rows = np.arange(len(self)) if rows is None else np.asarray(rows)
@@ -107,13 +114,13 @@ def takes_weights(member: Any) -> bool:
 def fit_member(member: Any, rows: UserRows) -> Any:
     """Fit `member` in place and return it."""
     if rows.weights is None:
-        member.fit(rows.X, rows.y)
+        teach(member, rows.X, rows.y)
         return member
     prefix, model = last_step(member)
     arguments = inspect.signature(model.fit).parameters.values()
     if not (takes_weights(model) or any(one.kind is one.VAR_KEYWORD for one in arguments)):
         raise TypeError(f"{type(model).__name__} does not support sample weights.")
-    member.fit(rows.X, rows.y, **{f"{prefix}sample_weight": rows.weights})
+    teach(member, rows.X, rows.y, **{f"{prefix}sample_weight": rows.weights})
     return member
 
 
@@ -168,13 +175,17 @@ def seeded_clone(template: Any, rng: np.random.Generator) -> Any:
 
 def predicted_codes(member: Any, X: Any, classes: np.ndarray) -> np.ndarray:
     """Return the position in `classes` of each label that the member predicts."""
-    name = f"The prediction of {type(member).__name__}"
-    return encode_labels(np.ravel(member.predict(X)), classes, count_rows(X), name)
+    labels, n_rows = np.asarray(ask(member, "predict", X)).ravel(), count_rows(X)
+    if labels.dtype == classes.dtype != object and len(labels) == n_rows <= _MOST_SEARCHED_ROWS:
+        codes = classes[:-1].searchsorted(labels)
+        if (classes.take(codes) == labels).all():
+            return codes.astype(np.int32)
+    return encode_labels(labels, classes, n_rows, f"The prediction of {type(member).__name__}")
 
 
 def predicted_numbers(member: Any, X: Any) -> np.ndarray:
-    name = f"the prediction of {type(member).__name__}"
-    return read_targets(np.ravel(member.predict(X)), count_rows(X), name=name)
+    numbers = np.asarray(ask(member, "predict", X)).ravel()
+    return read_targets(numbers, count_rows(X), name=f"the prediction of {type(member).__name__}")
 
 
 def class_columns(member: Any, method: str, X: Any, classes: np.ndarray) -> np.ndarray:
@@ -182,7 +193,7 @@ def class_columns(member: Any, method: str, X: Any, classes: np.ndarray) -> np.n
 
     A class that the member never saw has probability 0, or the row's lowest score.
     """
-    given = np.asarray(getattr(member, method)(X), dtype=np.float64)
+    given = np.asarray(ask(member, method, X), dtype=np.float64)
     if given.ndim == 1:
         given = np.column_stack([-given, given])
     known = np.asarray(getattr(member, "classes_", classes))
@@ -198,7 +209,7 @@ def class_columns(member: Any, method: str, X: Any, classes: np.ndarray) -> np.n
 
 def label_columns(member: Any, method: str, X: Any) -> np.ndarray:
     """Return a column for each of several labels: its probability, its score, or 0 and 1."""
-    given = getattr(member, method)(X)
+    given = ask(member, method, X)
     if not isinstance(given, list):
         return np.asarray(given.toarray() if issparse(given) else given, dtype=np.float64)
     # A label that the member saw in no row, or in all, has a single class.
