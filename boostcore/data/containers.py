@@ -19,8 +19,8 @@ from boostcore.data.sizes import check_size
 _SHORT_FRAME = 256
 # pandas takes so long over each series that this holds for longer frames, if the copy is small.
 _SHORT_PANDAS_FRAME, _MOST_COPIED_CELLS = 8192, 1 << 19
-# pandas keeps its row labels under this name in Arrow and Parquet. They are no feature.
-_SAVED_INDEX = "__index_level_0__"
+# pandas keeps its row labels under these names in Arrow and Parquet. They are no features.
+_SAVED_INDEX = frozenset(f"__index_level_{level}__" for level in range(32))
 _ONE_ROW = " A tree model's predict_one takes a single row as it is."
 
 
@@ -80,10 +80,12 @@ def open_frame(X: Any, for_reading: bool = True) -> Source | None:
     if is_pandas_dataframe(X):
         return _open_pandas(X, for_reading)
     if is_polars_dataframe(X):
-        return _open_polars(X.drop(_SAVED_INDEX) if _SAVED_INDEX in X else X, for_reading)
+        saved = _SAVED_INDEX.intersection(X.columns)
+        return _open_polars(X.drop(*saved) if saved else X, for_reading)
     arrow = get_pyarrow()
     if arrow and isinstance(X, arrow.Table | arrow.RecordBatch):
-        X = X.drop_columns(_SAVED_INDEX) if X.schema.get_field_index(_SAVED_INDEX) >= 0 else X
+        saved = _SAVED_INDEX.intersection(X.schema.names)
+        X = X.drop_columns(list(saved)) if saved else X
         return Source(X.shape, X.schema.names, X.column, read_arrow)
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):

@@ -1,7 +1,10 @@
 """The levels of a categorical column: finding them, and matching later values to them."""
 
-from collections.abc import Iterable
+import re
+from collections import Counter
+from collections.abc import Collection
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -10,15 +13,22 @@ from boostcore.data.column import Column, Level, occurring
 from boostcore.data.table import code_dtype
 
 _BOOLEANS = {"false": False, "true": True}
+_NUMBER_OR_INTERVAL = re.compile(r"-?\d+(\.0)?|[(\[][^,]+, [^,]+[)\]]")
+_FRACTION = re.compile(r" *[-+]?\d*\.0*[1-9]\d*([eE][-+]?\d+)?")
+# Texts are measurements if so many are distinct, they rarely repeat, and most spell fractions.
+_LEAST_MEASUREMENTS, _MOST_ROWS_PER_MEASUREMENT, _LEAST_SHARE_OF_FRACTIONS = 50, 4, 0.7
 
 
-def ordered(levels: Iterable[Level]) -> tuple[Level, ...]:
+def ordered(levels: Collection[Level]) -> tuple[Level, ...]:
     """Order levels by value alone: zero, the other numbers, then text.
 
-    Zero is first so that the cells a sparse matrix leaves out keep the code 0.
+    Zero is first so that the cells a sparse matrix leaves out keep the code 0. A number that one
+    of the texts spells is left out: a CSV reader can give both for one value in a long column.
     """
     texts = [level for level in levels if isinstance(level, str)]
     numbers = [level for level in levels if not isinstance(level, str)]
+    spellings = Counter(map(_spelt_number, texts if numbers else ()))
+    numbers = [number for number in numbers if spellings[number] != 1]
     return (*sorted(sorted(numbers), key=bool), *sorted(texts))
 
 
@@ -35,7 +45,10 @@ class Coder:
     def learn(cls, column: Column) -> tuple["Coder", np.ndarray]:
         """Return the coder for the values that occur in `column`, and the column's codes."""
         entries, codes = column.dictionary()
-        coder = cls(ordered(occurring(entries, codes)))
+        found = occurring(entries, codes)
+        coder = cls(ordered(found))
+        if len(coder.levels) < len(found):
+            return coder, coder.encode(column)
         positions = [coder.positions.get(entry, -1) for entry in entries]
         return coder, recode(codes, positions, coder._dtype)
 
@@ -68,7 +81,9 @@ class Coder:
     def _respell(self, value: Level) -> int:
         """Match 7 with "7": a CSV reader picks either, depending on the other rows of its file."""
         if isinstance(value, str):
-            return self.positions.get(_spelt_number(value), -1)
+            position = self.positions.get(_spelt_number(value), -1)
+            is_found = position >= 0 or not _NUMBER_OR_INTERVAL.fullmatch(value)
+            return position if is_found else self._whole_texts.get(_as_whole(value), -1)
         matches = self._spelt_numbers.get(value)
         if matches is None:
             return self._match_rounded(value) if isinstance(value, float) else -1
@@ -82,6 +97,11 @@ class Coder:
         return self.positions.get(_single(value), self._singles.get(value, -1))
 
     @cached_property
+    def _whole_texts(self) -> dict[str, int]:
+        texts = ((x, j) for j, x in enumerate(self.levels) if isinstance(x, str))
+        return {_as_whole(text): j for text, j in texts if _NUMBER_OR_INTERVAL.fullmatch(text)}
+
+    @cached_property
     def _singles(self) -> dict[float, int]:
         return {_single(x): j for j, x in enumerate(self.levels) if isinstance(x, float)}
 
@@ -92,6 +112,26 @@ class Coder:
             if isinstance(level, str) and (number := _spelt_number(level)) is not None:
                 spelt.setdefault(number, []).append(position)
         return spelt
+
+
+def refuse_spelt_measurements(levels: tuple[Level, ...], n_rows: int) -> None:
+    """A stray "NA" makes a reader take measurements for text, from which nothing can be learned."""
+    if len(levels) < max(_LEAST_MEASUREMENTS, n_rows / _MOST_ROWS_PER_MEASUREMENT):
+        return
+    sample = [str(level) for level in levels[:: len(levels) // _LEAST_MEASUREMENTS]]
+    fractions = list(filter(_FRACTION.fullmatch, sample))
+    if isinstance(levels[-1], str) and len(fractions) >= _LEAST_SHARE_OF_FRACTIONS * len(sample):
+        strays = (x for x in reversed(levels) if _spelt_number(str(x)) is None)
+        cause = "".join(f", probably because of {stray!r}" for stray in islice(strays, 1))
+        raise ValueError(
+            f"it holds numbers such as {fractions[0]} as text{cause}. Read it as numbers, or name "
+            "it in categorical_features."
+        )
+
+
+def _as_whole(text: str) -> str:
+    """Beside a missing value, pandas writes 7 as "7.0" and the interval (0, 7] as "(0.0, 7.0]"."""
+    return text.replace(".0,", ",").replace(".0]", "]").replace(".0)", ")").removesuffix(".0")
 
 
 def _spelt_number(text: str) -> Level | None:

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+Labels = tuple[str, ...] | None
+
 _MOST_LISTED = 10
 
 
@@ -14,7 +16,16 @@ def has_names(labels: Sequence[Any] | None) -> bool:
     return labels is not None and any(isinstance(label, str | tuple) for label in labels)
 
 
-def refuse_duplicates(names: Sequence[str], wanted: Sequence[str]) -> None:
+def names_and_numbering(labels: Sequence[Any] | None) -> tuple[Labels, Labels]:
+    """Return a table's labels as text: in the first place if they are names, else in the second."""
+    texts = None if labels is None else tuple(map(str, labels))
+    if texts is None or not has_names(labels):
+        return None, texts
+    _refuse_duplicates(texts, texts)
+    return texts, None
+
+
+def _refuse_duplicates(names: Sequence[str], wanted: Sequence[str]) -> None:
     """Raise if one of `wanted` occurs more than once in `names`."""
     counts = Counter(names)
     if repeated := [name for name in dict.fromkeys(wanted) if counts[name] > 1]:
@@ -32,7 +43,7 @@ def match_names(names: Sequence[str], fitted: Sequence[str]) -> list[int]:
             f"{message}Feature names seen at fit time, yet now missing:\n{_listed(missing)}"
         )
     if len(positions) < len(names):
-        refuse_duplicates(names, fitted)
+        _refuse_duplicates(names, fitted)
     return [positions[name] for name in fitted]
 
 

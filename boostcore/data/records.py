@@ -1,14 +1,18 @@
 """The cells of a single row, from whatever holds it."""
 
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 from narwhals.dependencies import is_pandas_series, is_polars_series
 
-from boostcore.data.names import has_names, match_names
+from boostcore.data.names import Labels, has_names, match_names
 
-Labels = tuple[str, ...] | None
+
+def is_record(row: Any) -> bool:
+    """Tell whether a row has names for its cells."""
+    return isinstance(row, Mapping) or is_pandas_series(row) or hasattr(row, "_fields")
 
 
 def cells_of(row: Any, labels: Labels, n_columns: int) -> list[Any]:
@@ -35,7 +39,7 @@ def _unwrap(row: Any, labels: Labels) -> Any:
     if isinstance(row, np.void) and row.dtype.names:
         cells = {name: row[name] for name in row.dtype.names}
         return cells if labels else list(cells.values())
-    if labels and set(labels) <= set(getattr(row, "_fields", ())):
+    if labels and hasattr(row, "_fields") and _needs_matching(row._fields, labels):
         return row._asdict()
     if is_polars_series(row) or (isinstance(row, Sequence) and not isinstance(row, str | bytes)):
         return list(row)
@@ -43,6 +47,12 @@ def _unwrap(row: Any, labels: Labels) -> Any:
         f"A row is a mapping by column name or a flat sequence, not this {type(row).__name__}. "
         "Tables go to predict."
     )
+
+
+def _needs_matching(fields: tuple[str, ...], labels: tuple[str, ...]) -> bool:
+    """Names that are no identifiers are lost. They go by position if the others are in place."""
+    pairs, known = zip_longest(fields, labels), set(labels)
+    return known <= set(fields) or any(field in known and field != label for field, label in pairs)
 
 
 def _by_name(row: Any, labels: Labels) -> list[Any]:

@@ -1,8 +1,9 @@
 """What the fitted table's columns were, and reading any later table to match."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import compress, count
 from typing import Any, Literal
 
 import numpy as np
@@ -11,12 +12,14 @@ from scipy.sparse import issparse
 from boostcore._record import encode_record
 from boostcore.data import sparse
 from boostcore.data.arrays import parse_numbers
+from boostcore.data.codes import example_rows
 from boostcore.data.column import Column, Level, missing_numbers
 from boostcore.data.containers import Source, open_table
-from boostcore.data.levels import Coder
-from boostcore.data.names import has_names, match_names, refuse_duplicates, select
+from boostcore.data.levels import Coder, refuse_spelt_measurements
+from boostcore.data.names import has_names, match_names, names_and_numbering, select
 from boostcore.data.objects import read_objects
-from boostcore.data.records import cells_of
+from boostcore.data.records import cells_of, is_record
+from boostcore.data.selection import Selection
 from boostcore.data.table import CORE_DTYPES, Table, for_core
 
 Kind = Literal["number", "datetime", "duration", "time", "category", "empty"]
@@ -58,7 +61,15 @@ class Schema:
     @cached_property
     def n_levels(self) -> np.ndarray:
         """For each column the number of levels, or -1 if it is numeric, as int32."""
-        return np.array([len(levels) or -1 for levels in self.levels], np.int32)
+        counts = np.full(self.n_columns, -1, np.int32)
+        for j in self.categorical_columns:
+            counts[j] = len(self.levels[j])
+        return counts
+
+    @cached_property
+    def categorical_columns(self) -> list[int]:
+        """The positions of the columns that have levels."""
+        return list(compress(count(), self.levels)) if any(self.levels) else []
 
     @cached_property
     def plain_row_shape(self) -> tuple[int, int] | None:
@@ -92,6 +103,9 @@ class Schema:
             return X
         if type(X) is ReadTable:
             return X.table
+        labels = self.names or self.numbering
+        if labels and isinstance(X, list) and X and is_record(X[0]):
+            X = [cells_of(row, labels, self.n_columns) for row in X]
         source = open_table(X)
 
         def convert(j: int, column: Column) -> np.ndarray:
@@ -100,6 +114,21 @@ class Schema:
             return self._convert(j, column)
 
         return _assemble(source, self._locate(source), self._recoded, convert, self.names)
+
+    def with_levels_of(self, rows: Selection) -> "Schema":
+        """Keep only the levels that some rows of a table in this schema have."""
+        if rows.rows is None or not self.categorical_columns:
+            return self
+        kinds, levels = list(self.kinds), list(self.levels)
+        for j, codes in rows.take_columns(self.categorical_columns):
+            examples = example_rows(codes.astype(np.int32), len(levels[j]))
+            kept = tuple(compress(levels[j], examples >= 0))
+            if not kept:
+                kinds[j], levels[j] = "empty", ()
+            # Text comes last. Without any, the other rows' text would be refused.
+            elif isinstance(kept[-1], str) == isinstance(levels[j][-1], str):
+                levels[j] = kept
+        return replace(self, kinds=tuple(kinds), levels=tuple(levels))
 
     def read_row(self, row: Any) -> Table:
         """Read one row: a mapping by column name, or a sequence in the order of the columns."""
@@ -127,7 +156,7 @@ class Schema:
 
     @cached_property
     def _coders(self) -> dict[int, Coder]:
-        return {j: Coder(levels) for j, levels in enumerate(self.levels) if levels}
+        return {j: Coder(self.levels[j]) for j in self.categorical_columns}
 
     def _locate(self, source: Source) -> list[int] | None:
         """Return where each column is in `source`, or None if all are in their places."""
@@ -171,7 +200,9 @@ class ReadTable:
         return self.table.n_rows
 
 
-def read_training_table(X: Any, categorical_features: Any = "from_dtype") -> tuple[Schema, Table]:
+def read_training_table(
+    X: Any, categorical_features: Any = "from_dtype", known: Schema | None = None
+) -> tuple[Schema, Table]:
     """Read the table of a fit and record its schema.
 
     Parameters
@@ -180,20 +211,20 @@ def read_training_table(X: Any, categorical_features: Any = "from_dtype") -> tup
         The table. It is never modified.
     categorical_features : array-like of str, int or bool, "from_dtype" or None
         Further columns to treat as categorical. Text and categorical dtypes always are.
+    known : Schema or None
+        That of an earlier fit, which this one continues.
 
     Returns
     -------
     schema : Schema
     table : Table
     """
+    if known is not None:
+        return known, known.read(X)
     if type(X) is ReadTable:
         return X.schema, X.table
     source = open_table(X)
-    n_columns = source.shape[1]
-    labels = None if source.labels is None else tuple(map(str, source.labels))
-    names, numbering = (labels, None) if has_names(source.labels) else (None, labels)
-    if names:
-        refuse_duplicates(names, names)
+    n_columns, (names, numbering) = source.shape[1], names_and_numbering(source.labels)
     is_default = isinstance(categorical_features, str) and categorical_features == "from_dtype"
     if is_default or categorical_features is None:
         categorical_features = ()
@@ -206,6 +237,8 @@ def read_training_table(X: Any, categorical_features: Any = "from_dtype") -> tup
             column = parse_numbers(column, unless_whole=True)
         if column.content == "text" or column.is_categorical or j in chosen:
             coder, codes = Coder.learn(column)
+            if j not in chosen:
+                refuse_spelt_measurements(coder.levels, len(column))
             if coder.levels:
                 kinds[j], levels[j] = "category", coder.levels
                 return codes
@@ -215,7 +248,7 @@ def read_training_table(X: Any, categorical_features: Any = "from_dtype") -> tup
         kinds[j] = "empty"
         return missing_numbers(len(column))
 
-    is_dense_frame = labels is not None and not issparse(source.matrix)
+    is_dense_frame = source.labels is not None and not issparse(source.matrix)
     learned = range(n_columns) if is_dense_frame else sorted(chosen)
     table = _assemble(source, None, learned, learn, names)
     return Schema(names, tuple(kinds), tuple(levels), numbering), table

@@ -1,11 +1,13 @@
 """The rows of a table that a fit uses."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csc_array, issparse
 
 from boostcore._columns import Columns
+from boostcore.data.sparse import stored_column
 from boostcore.data.table import Table
 
 
@@ -30,6 +32,16 @@ class Selection(NamedTuple):
     def columns(self) -> Columns:
         """Open a dense table."""
         return Columns(self.table.values, self.table.n_rows, self.rows)
+
+    def take_columns(self, columns: Iterable[int]) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield each of these positions with the values that the selected rows have there."""
+        values, rows = self.table.values, slice(None) if self.rows is None else self.rows
+        matrix = self.sparse() if self.is_sparse else None
+        for j in columns:
+            if matrix is not None:
+                yield j, stored_column(matrix, j).values
+            else:
+                yield j, values[j][rows] if isinstance(values, tuple) else values[rows, j]
 
     def sparse(self) -> csc_array:
         values = self.table.values

@@ -139,7 +139,7 @@ def read_arrow(array: Any) -> Column:
         return read_arrow(array.cast(arrow.large_string()).cast(arrow.float64()))
     if types.is_null(dtype):
         return Column("number", missing_numbers(len(array)))
-    if getattr(dtype, "extension_name", None) == "pandas.period":
+    if getattr(dtype, "extension_name", None) in ("pandas.interval", "pandas.period"):
         return read_pandas(array.to_pandas())
     return read_objects(array.to_pylist())
 

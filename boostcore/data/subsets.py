@@ -11,7 +11,7 @@ from sklearn.utils import _safe_indexing  # Documented as public, despite its na
 
 from boostcore.data.arrays import as_array
 from boostcore.data.containers import open_frame, open_table
-from boostcore.data.names import has_names, refuse_duplicates
+from boostcore.data.names import names_and_numbering
 from boostcore.data.schema import Kind, ReadTable, Schema
 from boostcore.data.series import is_series
 from boostcore.data.sizes import check_size
@@ -59,10 +59,7 @@ def outline(X: Any) -> Schema | None:
     if len(getattr(X, "shape", ())) != 2:
         return None
     source = open_table(X, for_reading=False)
-    labels = None if source.labels is None else tuple(map(str, source.labels))
-    names, numbering = (labels, None) if has_names(source.labels) else (None, labels)
-    if names:
-        refuse_duplicates(names, names)
+    names, numbering = names_and_numbering(source.labels)
     kinds: tuple[Kind, ...] = ("empty",)
     return Schema(names, kinds * source.shape[1], ((),) * source.shape[1], numbering)
 
@@ -75,6 +72,14 @@ def conform(X: Any, schema: Schema | None) -> Any:
     X = indexable(X)
     order = None if schema is None else schema._locate(open_table(X, for_reading=False))
     return X if order is None else take_columns(X, order)
+
+
+def in_order_of(frame: Any, other: Any) -> Any:
+    """Return `frame` with its columns in the order of `other`, if both have the same labels."""
+    own, wanted = (getattr(open_frame(one, False), "labels", None) for one in (frame, other))
+    if not own or not wanted or len(own) != len(set(wanted)) or set(own) != set(wanted):
+        return frame
+    return take_columns(frame, list(map(own.index, wanted)))
 
 
 def take_rows(X: Any, rows: np.ndarray) -> Any:

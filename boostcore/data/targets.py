@@ -24,7 +24,7 @@ def read_targets(y: Any, n_rows: int, *, several: bool = False, name: str = "y")
     """Return finite regression targets as contiguous float64, 2-D if `several` and `y` is."""
     is_plain = type(y) is np.ndarray and y.shape == (n_rows,) and y.dtype.kind == "f"
     if is_plain and y.itemsize <= 8 and np.isfinite(y).all():
-        return np.require(y, np.float64, "CA")
+        return np.require(y, np.float64, ["C", "A"])
     vectors, is_2d = _vectors(y, n_rows, name, several)
     columns = [_finite_numbers(vector, name) for vector in vectors]
     return np.column_stack(columns) if is_2d else columns[0]
@@ -75,6 +75,16 @@ def encode_labels(y: Any, classes: Any, n_rows: int, name: str = "y_val") -> np.
         labels = [entries[row] for row in rows]
         codes.append(_encode(*_read(vector, name).dictionary(), labels, name))
     return np.column_stack(codes) if several else codes[0]
+
+
+def plain_labels(y: Any) -> Any:
+    """Return labels as scikit-learn can take them, which knows objects only if they are text."""
+    is_vector = len(getattr(y, "shape", ())) == 1 and len(y)
+    if not is_vector or getattr(y.dtype, "kind", None) != "O" or isinstance(next(iter(y)), str):
+        return y
+    entries, rows = _read(y, "y").dictionary()
+    labels: list[Any] = list(occurring(entries, rows))
+    return np.array(labels)[_encode(entries, rows, labels, "y")]
 
 
 def _vectors(

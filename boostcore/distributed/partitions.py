@@ -1,6 +1,7 @@
 """A table and the vectors that go with it, cut into the same partitions."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self
@@ -63,13 +64,9 @@ class Partitions:
 
 
 def _in_memory(values: Any, name: str) -> Any:
-    return (
-        indexable(values)
-        if name == "X"
-        else values
-        if _is_pandas(values)
-        else as_array(values, name)
-    )
+    if name == "X":
+        return indexable(values)
+    return values if _is_pandas(values) else as_array(values, name)
 
 
 def _is_pandas(values: Any) -> bool:
@@ -92,8 +89,11 @@ def _blocks(member: Any) -> list[Any]:
     if not is_dask(member):
         return [delayed(member, traverse=False)]
     # Dask's last optimisations merge a frame's partitions, by the columns that are read.
-    simple = member.simplify() if is_frame(member) else member
-    blocks = simple.to_delayed(optimize_graph=False)
+    if is_frame(member):
+        # Dask fails to simplify a categorized frame from which two others are taken.
+        with suppress(ValueError):
+            member = member.simplify()
+    blocks = member.to_delayed(optimize_graph=False)
     return blocks if is_frame(member) else blocks.ravel().tolist()
 
 

@@ -83,11 +83,10 @@ def survey(cluster: Cluster, partitions: Partitions, reading: Reading) -> Findin
 def _survey(partition: Partition, reading: Reading, first_row: int, n_all_rows: int) -> _Survey:
     if not count_rows(partition["X"]):
         return _Survey()
-    if reading.schema is None:
-        schema, table = read_training_table(partition["X"], reading.categorical_features)
-    else:
-        schema, table = reading.schema, reading.schema.read(partition["X"])
+    X = partition["X"]
+    schema, table = read_training_table(X, reading.categorical_features, reading.schema)
     rows, digest = Selection(table, reading.weighty(partition)), None
+    schema = reading.schema or schema.with_levels_of(rows)
     if reading.max_bins is not None and rows.n_rows:
         sampled = sampled_rows(rows.n_rows, first_row, n_all_rows, reading.max_bins)
         digest = Digest.of(rows, sampled, reading.max_bins, Team())

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import sklearn
-from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.base import RegressorMixin, clone, is_classifier
 
 from boostcore._probabilities import class_probabilities
 from boostcore._team import Team, run_with_team
@@ -32,6 +32,7 @@ from boostcore.estimators.parameters import (
     with_parameters,
 )
 from boostcore.estimators.replicating import ATTRIBUTES, Replicator, is_our_tree
+from boostcore.estimators.scores import Classifier, accuracy
 from boostcore.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from boostcore.model.ensemble import Ensemble
 from boostcore.model.forest import Forest
@@ -193,7 +194,7 @@ class BaseAdaBoost(Replicator):
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """Yield what `score` would return after each member."""
-        metric = sklearn.metrics.accuracy_score if is_classifier(self) else sklearn.metrics.r2_score
+        metric = accuracy if is_classifier(self) else sklearn.metrics.r2_score
         return (metric(y, stage, sample_weight=sample_weight) for stage in self.staged_predict(X))
 
 
@@ -252,7 +253,7 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
 
 @with_parameters(ADABOOST)
 @with_constructor
-class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
+class AdaBoostClassifier(Classifier, BaseAdaBoost):
     __doc__ = f"""A vote among members that each attend to the rows that the earlier ones got wrong.
 
     {{parameters}}

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import sklearn
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from boostcore.data.schema import Schema
@@ -34,6 +34,7 @@ from boostcore.estimators.parameters import (
     with_parameters,
 )
 from boostcore.estimators.replicating import ATTRIBUTES, Replicator, is_our_tree
+from boostcore.estimators.scores import Classifier
 from boostcore.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from boostcore.model.forest import Forest
 from boostcore.training.bagging import Bags, fit_on_bag, out_of_bag_means, with_features
@@ -248,7 +249,7 @@ class BaggingRegressor(RegressorMixin, BaseBagging):
 
 
 @with_parameters(BAGGING)
-class BaggingClassifier(ClassifierMixin, BaseBagging):
+class BaggingClassifier(Classifier, BaseBagging):
     __doc__ = f"""A vote among classifiers that each learn from random rows and features.
 
     {{parameters}}

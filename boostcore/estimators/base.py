@@ -18,6 +18,8 @@ from boostcore.model.explanation import Explanation, build_explanation
 from boostcore.model.files import FilePath
 from boostcore.model.predictor import Predictor
 
+NOTHING_TO_ADD = "Warm-start fitting without increasing n_estimators does not fit new trees."
+
 
 def draw_seed(random_state: Any) -> int:
     """Return the one number from which a fit hashes all its random draws."""

@@ -11,12 +11,14 @@ from sklearn.utils import Tags
 
 from boostcore.data.containers import is_dask
 from boostcore.data.schema import Schema
+from boostcore.data.subsets import in_order_of
 from boostcore.data.targets import encode_labels, read_labels, read_targets
 from boostcore.estimators.boosting_base import ATTRIBUTES, BaseGradientBoosting
 from boostcore.estimators.boosting_inputs import Supervision
 from boostcore.estimators.boosting_parameters import CLASSIFIER, REGRESSOR
 from boostcore.estimators.lazy import ask_lazily, by_partition
 from boostcore.estimators.parameters import with_constructor, with_parameters
+from boostcore.estimators.scores import accuracy
 from boostcore.model.ensemble import Ensemble
 from boostcore.model.links import log_probabilities, probabilities
 from boostcore.training.dataset import Examples
@@ -29,7 +31,8 @@ def _numeric_examples(tables: list[Supervision]) -> list[Examples]:
     parts = []
     for one in tables:
         name = f"y{one.given.suffix}"
-        targets = read_targets(one.given.y, one.table.n_rows, several=True, name=name)
+        y = one.given.y if one is tables[0] else in_order_of(one.given.y, tables[0].given.y)
+        targets = read_targets(y, one.table.n_rows, several=True, name=name)
         parts.append(one.examples(targets, one.weights))
         if (n_columns := len(parts[-1].targets)) != len(parts[0].targets):
             raise ValueError(f"{name} has {n_columns} columns, but y has {len(parts[0].targets)}.")
@@ -55,10 +58,16 @@ class GradientBoostingRegressor(RegressorMixin, BaseGradientBoosting):
         return parts, loss, {"_quantile_ranks": ranks}
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
-        """Return R², the share of the variance of `y` that the predictions explain."""
-        return sklearn.metrics.r2_score(
-            y, self.predict(X, offset=offset), sample_weight=sample_weight
-        )
+        """Return R², the share of the variance of `y` that the predictions explain.
+
+        With several quantiles it is the mean of their D², which is that share of the pinball loss.
+        """
+        predictions, metrics = self.predict(X, offset=offset), sklearn.metrics
+        if self._quantile_ranks is None:
+            return metrics.r2_score(y, predictions, sample_weight=sample_weight)
+        rate = partial(metrics.d2_pinball_score, y, sample_weight=sample_weight)
+        pairs = zip(predictions.T, self.alpha, strict=True)
+        return float(np.mean([rate(column, alpha=level) for column, level in pairs]))
 
     def _respond(self, scores: np.ndarray) -> np.ndarray:
         if self._quantile_ranks is not None:
@@ -183,9 +192,7 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Return the share of the rows that are predicted right."""
-        return sklearn.metrics.accuracy_score(
-            y, self.predict(X, offset=offset), sample_weight=sample_weight
-        )
+        return accuracy(y, self.predict(X, offset=offset), sample_weight)
 
     def _keep(self, schema: Schema, ensemble: Ensemble, **attributes: Any) -> None:
         is_shifted = attributes["_has_offset"] or "init_" in attributes

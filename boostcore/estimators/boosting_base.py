@@ -1,5 +1,6 @@
 """What the boosted regressor, classifier and ranker have in common."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import field
 from typing import Any, Self
@@ -12,9 +13,10 @@ from sklearn.utils import Tags
 from boostcore._team import run_with_team
 from boostcore.data.containers import is_dask
 from boostcore.data.records import cells_of
-from boostcore.data.schema import read_training_table
+from boostcore.data.schema import Schema, read_training_table
+from boostcore.data.subsets import conform
 from boostcore.data.targets import read_weights
-from boostcore.estimators.base import one_answer
+from boostcore.estimators.base import NOTHING_TO_ADD, one_answer
 from boostcore.estimators.boosting_fit import BoostingFit
 from boostcore.estimators.boosting_inputs import (
     Given,
@@ -153,27 +155,34 @@ class BaseGradientBoosting(CallbackSupportMixin, BoostedTrees):
     def _fit(self, training: Given, validation: Given) -> Self:
         check_parameters(self)
         is_done = self._continues() and self.n_estimators == self.n_estimators_
+        if is_done:
+            warnings.warn(NOTHING_TO_ADD, stacklevel=4)
+        givens = training_and_validation(training, validation)
         if is_dask(training.X):
             from boostcore.estimators.boosting_dask import fit_on_cluster
 
             if not is_done:
-                fit_on_cluster(self, training_and_validation(training, validation))
+                fit_on_cluster(self, givens)
             return self
-        if self._continues():
-            schema, table = self._schema, self._schema.read(training.X)
-        else:
-            schema, table = read_training_table(training.X, self.categorical_features)
+        known = self._schema if self._continues() else None
+        fit = self._plan_fit(givens, known)
+        # A level that only rows of weight 0 have is as good as unseen.
+        if known is None and (schema := fit.schema.with_levels_of(fit.parts[0].rows)) != fit.schema:
+            fit = self._plan_fit(givens, schema)
+        if not is_done:
+            ensemble, attributes = run_with_team(count_threads(self.n_jobs), fit.run)
+            self._keep(fit.schema, ensemble, **attributes)
+        return self
+
+    def _plan_fit(self, givens: list[Given], known: Schema | None) -> BoostingFit:
+        schema, first = read_training_table(givens[0].X, self.categorical_features, known)
         tables = []
-        for given in training_and_validation(training, validation):
-            table = table if given is training else schema.read(given.X)
+        for given in givens:
+            table = first if given is givens[0] else schema.read(given.X)
             name = f"sample_weight{given.suffix}"
             weights = read_weights(given.sample_weight, table.n_rows, name)
             tables.append(Supervision(table, weights, given))
-        fit = BoostingFit(self, schema, tables, *self._read_targets(tables))
-        if not is_done:
-            ensemble, attributes = run_with_team(count_threads(self.n_jobs), fit.run)
-            self._keep(schema, ensemble, **attributes)
-        return self
+        return BoostingFit(self, schema, tables, *self._read_targets(tables))
 
     def _read_targets(self, tables: list[Supervision]) -> tuple[list[Examples], Loss, dict]:
         """Return the training and any validation examples, the loss, and fitted attributes."""
@@ -209,7 +218,7 @@ class BaseGradientBoosting(CallbackSupportMixin, BoostedTrees):
             raise ValueError("This model was fitted without an offset, so it cannot take one.")
 
     def _init_scores(self, X: Any, n_outputs: int) -> np.ndarray:
-        predictions = np.asarray(self._init_predictions(X), dtype=np.float64)
+        predictions = np.asarray(self._init_predictions(conform(X, self._schema)), dtype=np.float64)
         scores = scores_for(self._link, predictions.reshape(len(predictions), -1))
         if scores.shape[1] not in (1, n_outputs) or not np.isfinite(scores).all():
             raise ValueError(f"init must give {n_outputs} finite predictions for each row.")

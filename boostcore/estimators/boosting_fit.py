@@ -5,6 +5,7 @@ import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
@@ -17,6 +18,7 @@ from boostcore._team import Team
 from boostcore.data.binning import bin_table
 from boostcore.data.groups import read_groups, renumber
 from boostcore.data.schema import Schema
+from boostcore.data.targets import plain_labels
 from boostcore.estimators.base import draw_seed
 from boostcore.estimators.boosting_inputs import Supervision, read_offset, take_rows
 from boostcore.estimators.boosting_observers import Bar, Callbacks
@@ -26,7 +28,9 @@ from boostcore.estimators.boosting_settings import (
     resolve_settings,
     with_given,
 )
+from boostcore.estimators.constraints import read_directions
 from boostcore.model.ensemble import Ensemble
+from boostcore.model.structure import is_monotone
 from boostcore.training import automatic
 from boostcore.training.booster import Boosted, Booster, Start
 from boostcore.training.boosting import Observer, boost
@@ -34,6 +38,7 @@ from boostcore.training.dataset import Dataset, Examples
 from boostcore.training.holding_out import HoldOuts
 from boostcore.training.journal import Journal
 from boostcore.training.losses.base import Loss
+from boostcore.training.members import fit_with_weights
 from boostcore.training.pairing import find_pairs
 from boostcore.training.progress import Progress
 from boostcore.training.settings import BoostingSettings
@@ -165,15 +170,21 @@ class BoostingFit:
                 "Keep the kind of loss and the shape of y."
             )
         old._check_offset(self.tables[0].given.offset)
+        directions = read_directions(old.monotonic_cst, self.schema)
+        if directions is not None and not is_monotone(old._ensemble, directions):
+            raise ValueError(
+                "The trees that warm_start keeps do not follow monotonic_cst. Fit a new model."
+            )
 
     def _split(self) -> np.ndarray:
         """Take roles from the splitter's last split, which in time order has the most to learn."""
         given, n_rows = self.tables[0].given, self.tables[0].table.n_rows
-        splitter = sklearn.model_selection.check_cv(
-            self.estimator.cv, given.y, classifier=is_classifier(self.estimator)
-        )
+        cv, y, splitters = self.estimator.cv, plain_labels(given.y), sklearn.model_selection
+        if isinstance(cv, Integral) and given.groups is not None:
+            cv = splitters.GroupKFold(cv)
+        splitter = splitters.check_cv(cv, y, classifier=is_classifier(self.estimator))
         roles = np.full(n_rows, UNUSED, np.uint8)
-        for training, held_out in deque(splitter.split(given.X, given.y, given.groups), 1):
+        for training, held_out in deque(splitter.split(given.X, y, given.groups), 1):
             roles[training], roles[held_out] = IN_BAG, HELD_OUT
         roles = self.parts[0].select(roles)
         if IN_BAG not in roles or HELD_OUT not in roles:
@@ -186,16 +197,14 @@ class BoostingFit:
         if chosen is not None and not chosen.all():
             rows = np.flatnonzero(chosen) if rows is None else rows[chosen]
         weights = {} if table.weights is None else {"sample_weight": take_rows(table.weights, rows)}
-        return take_rows(table.given.X, rows), take_rows(table.given.y, rows), weights
+        return take_rows(table.given.X, rows), plain_labels(take_rows(table.given.y, rows)), weights
 
     def _fit_init(self, roles: np.ndarray | None) -> Any:
         if not hasattr(self.estimator.init, "fit"):
             return None
         chosen = None if roles is None else roles[: self.parts[0].rows.n_rows] == IN_BAG
         X, y, weights = self._given_rows(0, chosen)
-        init = clone(self.estimator.init)
-        init.fit(X, y, **weights)
-        return init
+        return fit_with_weights(clone(self.estimator.init), X, y, **weights)
 
     def _init_library(self) -> str | None:
         """The library whose frames `init` was fitted on, or None for arrays."""
@@ -221,7 +230,7 @@ class BoostingFit:
         """An estimator that knows what its scores mean, but has no trees yet."""
         stand_in = copy.copy(self.estimator)
         # The shortcut to probabilities would ask the trees of an earlier fit.
-        stand_in.__dict__.update(self.attributes, _has_plain_odds=False)
+        stand_in.__dict__.update(self.attributes, _schema=self.schema, _has_plain_odds=False)
         return stand_in
 
     def _judge(self, roles: Any) -> Callable[[np.ndarray], float]:

@@ -121,7 +121,7 @@ def _stopping(booster: Any, recipe: Recipe, data: Dataset, loss: Loss) -> Stoppi
         n_folds=automatic.count_folds(data.n_rows, loss.n_outputs, share) if is_plain else 1,
         is_thrifty=patience is None and by_loss,
         least_rounds=0 if patience else round(recipe.least_rounds / recipe.learning_rate),
-        may_slow=booster.learning_rate == "auto",
+        may_slow=booster.learning_rate == "auto" and not booster._continues(),
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, csr_matrix
 from sklearn import get_config
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from boostcore._team import Team
@@ -17,6 +17,7 @@ from boostcore.data.table import Table
 from boostcore.data.targets import encode_labels, read_labels, read_targets, read_weights
 from boostcore.estimators.cart_parameters import resolve_settings
 from boostcore.estimators.lazy import by_partition
+from boostcore.estimators.scores import Classifier
 from boostcore.estimators.views import ForestHolder
 from boostcore.model.ensemble import Ensemble
 from boostcore.training.trees import Targets, TrainingSet, TreeSettings
@@ -76,10 +77,8 @@ class CartEstimator(ForestHolder):
 
     def _read_problem(self, X: Any, y: Any, sample_weight: Any, warm: bool = False) -> Problem:
         """Read the arguments of `fit`; if `warm`, in the terms of the fitted model."""
-        if warm:
-            schema, table = self._schema, self._schema.read(X)
-        else:
-            schema, table = read_training_table(X, self.categorical_features)
+        known = self._schema if warm else None
+        schema, table = read_training_table(X, self.categorical_features, known)
         weights = read_weights(sample_weight, table.n_rows)
         targets, weights, attributes = self._read_targets(y, table.n_rows, weights, warm)
         attributes["n_outputs_"] = n_outputs = targets.columns.shape[1]
@@ -114,7 +113,8 @@ class CartEstimator(ForestHolder):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        shares = gain_shares(self._ensemble)
+        trees = self._ensemble
+        shares = gain_shares(trees) if trees.n_trees > 1 else trees.sum_by_feature(trees.gains)
         return shares / (shares.sum() or 1)
 
     def __sklearn_tags__(self) -> Tags:
@@ -147,7 +147,7 @@ class CartRegressor(RegressorMixin, CartEstimator):
         return tags
 
 
-class CartClassifier(ClassifierMixin, CartEstimator):
+class CartClassifier(Classifier, CartEstimator):
     class_weight: Any
     classes_: Any
     n_classes_: Any

@@ -28,7 +28,8 @@ def read_directions(monotonic_cst: Any, schema: Schema) -> np.ndarray | None:
     directions[columns] = given
     for column in np.flatnonzero(directions * (schema.n_levels >= 0)).tolist():
         raise ValueError(
-            f"monotonic_cst constrains {schema.label(column)!r}, whose categories have no order."
+            f"monotonic_cst constrains {schema.label(column)!r}, whose categories have no order. "
+            "If they should have one, pass their ranks as numbers."
         )
     return directions if directions.any() else None
 

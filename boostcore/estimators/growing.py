@@ -9,7 +9,7 @@ import numpy as np
 
 from boostcore._team import Team, run_with_team
 from boostcore.data.sizes import check_size
-from boostcore.estimators.base import draw_seed
+from boostcore.estimators.base import NOTHING_TO_ADD, draw_seed
 from boostcore.estimators.cart import Problem
 from boostcore.model.forest import Forest
 from boostcore.threads import count_threads
@@ -38,8 +38,7 @@ def plan_trees(forest: Any, n_members: int = 0) -> tuple[range, int]:
             "warm_start keeps."
         )
     if forest.n_estimators == n_trees:
-        message = "Warm-start fitting without increasing n_estimators does not fit new trees."
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(NOTHING_TO_ADD, stacklevel=3)
     is_fixed = isinstance(forest.random_state, Integral)
     seed = draw_seed(forest.random_state) if is_fixed else forest._seed
     return range(n_trees, forest.n_estimators), seed

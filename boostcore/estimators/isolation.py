@@ -121,10 +121,7 @@ class IsolationForest(OutlierMixin, MemberList, TreeEstimator):
             with rows_on_cluster(X, sample_weight, known, self.categorical_features) as rows:
                 self._fit_rows(rows, trees, seed)
             return self
-        if known is None:
-            schema, table = read_training_table(X, self.categorical_features)
-        else:
-            schema, table = known, known.read(X)
+        schema, table = read_training_table(X, self.categorical_features, known)
         weights = read_weights(sample_weight, table.n_rows)
         self._fit_rows(
             _RowsInMemory(schema, table.n_rows, weights, table, self.n_jobs), trees, seed

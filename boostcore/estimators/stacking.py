@@ -4,7 +4,7 @@ from dataclasses import field, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin, TransformerMixin, clone, is_classifier
+from sklearn.base import RegressorMixin, TransformerMixin, clone, is_classifier
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -18,6 +18,7 @@ from boostcore.estimators.parameters import (
     with_constructor,
     with_parameters,
 )
+from boostcore.estimators.scores import Classifier
 from boostcore.training.folds import Fold, split_rows
 from boostcore.training.members import (
     UserRows,
@@ -232,7 +233,7 @@ class StackingRegressor(RegressorMixin, BaseStacking):
 
 
 @with_parameters(STACKING)
-class StackingClassifier(ClassifierMixin, BaseStacking):
+class StackingClassifier(Classifier, BaseStacking):
     __doc__ = f"""A classifier that learns how to combine the predictions of other models.
 
     {{parameters}}

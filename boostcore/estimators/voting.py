@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import sklearn
-from sklearn.base import ClassifierMixin, RegressorMixin, TransformerMixin
+from sklearn.base import RegressorMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -28,6 +28,7 @@ from boostcore.estimators.parameters import (
     with_constructor,
     with_parameters,
 )
+from boostcore.estimators.scores import Classifier
 from boostcore.training.members import (
     UserRows,
     class_columns,
@@ -143,7 +144,7 @@ class VotingRegressor(RegressorMixin, BaseVoting):
 
 @with_parameters(VOTING)
 @with_constructor
-class VotingClassifier(ClassifierMixin, BaseVoting):
+class VotingClassifier(Classifier, BaseVoting):
     __doc__ = f"""A vote among several classifiers.
 
     {{parameters}}

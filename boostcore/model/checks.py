@@ -46,11 +46,12 @@ def check_schema(schema: Schema) -> None:
         if names is not None:
             is_right = len(names) == schema.n_columns and all(isinstance(n, str) for n in names)
             require(is_right, "the names do not match the columns")
-    for kind, levels in zip(schema.kinds, schema.levels, strict=True):
-        if levels or kind == "category":
-            require(levels and kind == "category", "a column's levels do not suit its kind")
-            is_plain = all(issubclass(one, _LEVEL_TYPES) for one in set(map(type, levels)))
-            require(is_plain, "a level is neither text nor a number")
+    kinds = [schema.kinds[j] for j in schema.categorical_columns]
+    is_right = kinds == ["category"] * schema.kinds.count("category")
+    require(is_right, "a column's levels do not suit its kind")
+    for j in schema.categorical_columns:
+        is_plain = all(issubclass(one, _LEVEL_TYPES) for one in set(map(type, schema.levels[j])))
+        require(is_plain, "a level is neither text nor a number")
 
 
 def count_levels(schema: Schema, statistics: LevelStatistics | None) -> np.ndarray:

@@ -118,13 +118,16 @@ def model_learner(template: Any, rows: UserRows, settings: AdaBoostSettings) -> 
     """Fit clones of any model, on a weighted resample if it takes no weights."""
     rng, rows = np.random.default_rng(settings.seed), rows.for_members([template])
     resamples = settings.resample or not takes_weights(template)
+    # A member's penalty is relative to the weights. These totals keep it as in scikit-learn, whose
+    # classifier passes weights that sum to 1 and whose regressor resamples.
+    total_weight = 1 if isinstance(settings.rule, Samme) else len(rows)
 
     def learn(weights: np.ndarray) -> tuple[Any, np.ndarray]:
         member = seeded_clone(template, rng)
         if resamples:
             member = fit_on_draws(member, replace(rows, weights=None), _draw_rows(weights, rng))
         else:
-            member = fit_member(member, replace(rows, weights=weights.copy()))
+            member = fit_member(member, replace(rows, weights=weights * total_weight))
         return member, settings.rule.ask(member, rows.X)
 
     return learn

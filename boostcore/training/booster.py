@@ -151,6 +151,14 @@ class Booster:
             after = totals.out_of_bag / weight
             self._out_of_bag.append((after, before.out_of_next_bag / weight - after))
 
+    @property
+    def balanced_held_out_loss(self) -> float:
+        """The last held-out loss, in which no target counts for more because of its unit."""
+        balanced = self._totals.balanced_held_out
+        if balanced is None:
+            return self.held_out_losses[-1]
+        return balanced / self.loss.rows.held_out_weight
+
     def result(self, n_rounds: int | None = None) -> Boosted:
         """Return the model of the first `n_rounds` rounds, or of all so far."""
         unit, n_rounds = self.loss.loss_unit, n_rounds or len(self.training_losses)

@@ -136,6 +136,7 @@ def run(boosters: Sequence[Booster], observers: Sequence[Observer]) -> Run:
     is_rated, unit = first.start.judge is not None, first.loss.loss_unit
     initial = fmean(booster.initial_held_out_loss for booster in boosters)
     course, is_ended = Course(settings, initial, 1 if is_rated else unit), False
+    losses = []
     for number in range(settings.n_rounds):
         for observer in observers:
             observer.before_round(first)
@@ -146,11 +147,13 @@ def run(boosters: Sequence[Booster], observers: Sequence[Observer]) -> Run:
         for observer in observers:
             is_ended |= observer.after_round(first)
         if settings.stopping:
-            loss = fmean(booster.held_out_losses[-1] for booster in boosters)
+            losses.append(loss := fmean(booster.held_out_losses[-1] for booster in boosters))
+            if settings.stopping.is_thrifty:
+                loss = fmean(booster.balanced_held_out_loss for booster in boosters)
             course.follow(loss, -first.ratings[-1] if is_rated else loss)
         if is_ended or course.is_over:
             break
     result = first.result(course.n_best if settings.stopping else None)
     if len(boosters) > 1:
-        result = replace(result, held_out_losses=np.array(course.losses) * unit)
+        result = replace(result, held_out_losses=np.array(losses) * unit)
     return Run(result, course.best, is_ended)

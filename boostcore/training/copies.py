@@ -6,7 +6,9 @@ from boostcore._sampling import hash_prints
 from boostcore.data.binned import BinnedTable
 
 _LEAST_SHARE_OF_COPIES = 0.02
-_LEAST_AGREEMENT = 0.9
+_LEAST_SHARE_ALONE = 0.03
+# Copies differ in their targets at most this much as often as unrelated rows do.
+_MOST_DISAGREEMENT = 0.2
 _MULTIPLIER = 0x9E3779B97F4A7C15
 # Rows are sampled by their prints, so a row comes with all its copies.
 _SAMPLE_ROWS = 200_000
@@ -15,21 +17,36 @@ _SAMPLE_ROWS = 200_000
 def find_copies(table: BinnedTable, usable: np.ndarray, targets: np.ndarray) -> np.ndarray | None:
     """Return a print of each training row, equal for equal rows, if many are copied; else None.
 
-    Rows count as copies if they share their targets and are alike far more often than the
-    columns' frequencies explain. New rows will repeat the likenesses that chance does explain.
+    Rows count as copies if they share their targets and are alike far more often than chance
+    explains. New rows will repeat the likenesses that it does explain.
     """
     prints, features = _prints(table, usable), np.flatnonzero(usable).tolist()
     share = min(_SAMPLE_ROWS / table.n_all_training_rows, 1)
     sampled = np.flatnonzero(hash_prints(0, prints) <= int(share * (2**32 - 1)))
     sample, targets = table.peers.join(prints[sampled]), table.peers.join(targets[:, sampled])
-    n_copies = np.count_nonzero(np.diff(np.sort(sample)) == 0)
+    n_copies = int(np.count_nonzero(np.diff(np.sort(sample)) == 0))
     if n_copies <= _LEAST_SHARE_OF_COPIES * len(sample):
         return None
-    _, firsts, inverse = np.unique(sample, return_index=True, return_inverse=True)
-    n_differing = np.count_nonzero((targets != targets[:, firsts[inverse]]).any(axis=0))
-    if n_differing > (1 - _LEAST_AGREEMENT) * n_copies:
+    _, firsts, inverse, counts = np.unique(sample, True, True, True)
+    if _are_drawn_from_few(counts) or not _share_targets(targets, firsts[inverse], n_copies):
         return None
     return None if 10 * share * _chance_pairs(table, features) > n_copies else prints
+
+
+def _are_drawn_from_few(counts: np.ndarray) -> bool:
+    """Where hardly a row is alone and the counts vary, as with a shop's products, few are new."""
+    are_even = np.bincount(counts).max() > len(counts) / 2
+    return np.count_nonzero(counts == 1) < _LEAST_SHARE_ALONE * counts.sum() and not are_even
+
+
+def _share_targets(targets: np.ndarray, originals: np.ndarray, n_copies: int) -> bool:
+    """Compare with unrelated rows: where a class is rare, most rows agree with any other."""
+    strangers = np.random.default_rng(0).permutation(len(originals))
+    n_differing, n_by_chance = (
+        np.count_nonzero((targets != targets[:, others]).any(axis=0))
+        for others in (originals, strangers)
+    )
+    return bool(n_differing / n_copies <= _MOST_DISAGREEMENT * n_by_chance / len(originals))
 
 
 def _prints(table: BinnedTable, usable: np.ndarray) -> np.ndarray:

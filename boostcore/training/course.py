@@ -14,7 +14,7 @@ class Course:
 
     def __init__(self, settings: BoostingSettings, initial_loss: float, unit: float) -> None:
         self.sizes, self.n_best, self.is_over = dict(settings.sizes), 1, False
-        self.losses: list[float] = []
+        self._losses: list[float] = []
         self._settings, self._initial_loss, self._unit = settings, initial_loss, unit
         self._later_sizes = list(settings.later_sizes)
         self.best = self._to_beat = math.inf
@@ -24,8 +24,8 @@ class Course:
         """Take one more round's held-out loss, and the criterion by which the lowest round wins."""
         stopping, rate = self._settings.stopping, self._settings.learning_rate
         assert stopping is not None
-        self.losses.append(loss)
-        n_rounds = len(self.losses)
+        self._losses.append(loss)
+        n_rounds = len(self._losses)
         if n_rounds <= stopping.least_rounds:
             self.best = self._to_beat = math.inf
         if criterion < self.best:
@@ -37,7 +37,7 @@ class Course:
         self.is_over = n_rounds - self._last_progress >= stopping.patience
         if self._later_sizes and (
             self.is_over
-            or automatic.has_outgrown(self.losses, self._initial_loss, max(self.sizes), rate)
+            or automatic.has_outgrown(self._losses, self._initial_loss, max(self.sizes), rate)
         ):
             self.sizes[n_rounds] = self._later_sizes.pop(0)
             self._last_progress, self.is_over = n_rounds, False

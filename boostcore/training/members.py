@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import issparse
+from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_consistent_length, get_tags
 from sklearn.utils.parallel import Parallel, delayed
@@ -45,7 +46,8 @@ class UserRows:
         X = indexable(X)
         n_rows = count_rows(X)
         classes, targets = read_labels(y, n_rows) if labelled else (None, read_targets(y, n_rows))
-        if not is_series(y) or isinstance(y, np.ndarray):
+        are_numbers = classes is None or classes.dtype != object
+        if not is_series(y) or (are_numbers and str(getattr(y, "dtype", "")) == "object"):
             y = targets if classes is None else classes[targets]
         return cls(X, y, targets, classes, _unless_equal(read_weights(sample_weight, n_rows)))
 
@@ -113,14 +115,20 @@ def takes_weights(member: Any) -> bool:
 
 def fit_member(member: Any, rows: UserRows) -> Any:
     """Fit `member` in place and return it."""
-    if rows.weights is None:
-        teach(member, rows.X, rows.y)
+    return fit_with_weights(member, rows.X, rows.y, rows.weights)
+
+
+def fit_with_weights(member: Any, X: Any, y: Any, sample_weight: np.ndarray | None = None) -> Any:
+    if sample_weight is None:
+        teach(member, X, y)
         return member
     prefix, model = last_step(member)
     arguments = inspect.signature(model.fit).parameters.values()
     if not (takes_weights(model) or any(one.kind is one.VAR_KEYWORD for one in arguments)):
         raise TypeError(f"{type(model).__name__} does not support sample weights.")
-    teach(member, rows.X, rows.y, **{f"{prefix}sample_weight": rows.weights})
+    # Under metadata routing, a pipeline would refuse the name of its step.
+    with config_context(enable_metadata_routing=False if prefix else None):
+        teach(member, X, y, **{f"{prefix}sample_weight": sample_weight})
     return member
 
 

@@ -13,9 +13,13 @@ from sklearn import config_context
 from boostcore.data.containers import frame_of_numbers
 from boostcore.data.subsets import CheckedNumbers
 
-_PLAIN_MODULES = tuple(
-    f"sklearn.{name}"
-    for name in "discriminant_analysis linear_model naive_bayes neighbors neural_network svm".split()
+_PLAIN_MODULES = (
+    "sklearn.discriminant_analysis",
+    "sklearn.linear_model",
+    "sklearn.naive_bayes",
+    "sklearn.neighbors",
+    "sklearn.neural_network",
+    "sklearn.svm",
 )
 
 

@@ -14,13 +14,17 @@ _LEAST_SPACED_ROWS = 16_384
 
 
 class Totals(NamedTuple):
-    """Weighted sums of the rows' losses, and the weight of the rows out of the next bag."""
+    """Weighted sums of the rows' losses, and the weight of the rows out of the next bag.
+
+    With several targets, each has an equal share of `balanced_held_out` at the start.
+    """
 
     training: float
     held_out: float = 0.0
     out_of_bag: float = 0.0
     out_of_next_bag: float = 0.0
     weight_out_of_next_bag: float = 0.0
+    balanced_held_out: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -142,6 +142,8 @@ class Loss(ABC):
 class Separate(Loss):
     """The mean of a loss for each output: of its own target column, or all of the only one."""
 
+    _balance: np.ndarray | None = None
+
     def __init__(self, parts: Sequence[Loss]) -> None:
         self.parts, self.n_outputs, self.link = parts, len(parts), parts[0].link
         self.peers = parts[0].peers
@@ -167,8 +169,16 @@ class Separate(Loss):
     def evaluate(self, team: Team) -> Totals:
         each = [part.evaluate(team) for part in self.parts]
         shares = [part.loss_unit / self.loss_unit / self.n_outputs for part in self.parts]
-        means = (np.array(each) * np.array(shares)[:, None]).sum(axis=0).tolist()
-        return Totals(*means)._replace(weight_out_of_next_bag=each[0].weight_out_of_next_bag)
+        losses = np.array([totals[:4] for totals in each])
+        means = (losses * np.array(shares)[:, None]).sum(axis=0).tolist()
+        totals = Totals(*means)._replace(weight_out_of_next_bag=each[0].weight_out_of_next_bag)
+        if len(self.rows.targets) == 1 or self.link == "logits":
+            return totals
+        held_out = losses[:, 1]
+        if self._balance is None:
+            share = totals.held_out / max(int(np.count_nonzero(held_out)), 1)
+            self._balance = share / np.where(held_out, held_out, np.inf)
+        return totals._replace(balanced_held_out=float((held_out * self._balance).sum()))
 
     def of_output(self, output: int) -> Loss:
         return self.parts[output]

@@ -1,0 +1,22 @@
+"""Rating a classifier by any labels that its `fit` takes."""
+
+from typing import Any
+
+import sklearn
+from sklearn.base import ClassifierMixin
+
+from boostcore.data.targets import plain_labels
+
+
+def accuracy(y: Any, predictions: Any, sample_weight: Any = None) -> float:
+    return sklearn.metrics.accuracy_score(
+        plain_labels(y), plain_labels(predictions), sample_weight=sample_weight
+    )
+
+
+class Classifier(ClassifierMixin):
+    predict: Any
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the rows that are predicted right."""
+        return accuracy(y, self.predict(X), sample_weight)
