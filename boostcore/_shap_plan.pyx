@@ -10,9 +10,12 @@ from boostcore._simd cimport LANES
 from functools import cache
 
 import numpy as np
-from scipy.special import roots_sh_legendre
+import scipy
 
-gauss_rule = cache(roots_sh_legendre)
+
+@cache
+def gauss_rule(n_points):
+    return scipy.special.roots_sh_legendre(n_points)
 
 
 cdef Py_ssize_t points_for(Py_ssize_t n_players) noexcept:

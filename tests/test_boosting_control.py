@@ -214,7 +214,8 @@ def test_a_warm_start_on_new_rows_keeps_the_old_trees():
     assert_array_equal(list(model.staged_predict_proba(framed(X)))[9], before)
     loss = metrics.log_loss(labels, model.predict_proba(new), labels=list("abc"))
     assert model.train_score_[-1] == pytest.approx(loss, rel=1e-5)
-    assert model.fit(new, labels).n_estimators_ == 25
+    with pytest.warns(UserWarning, match="does not fit new trees"):
+        assert model.fit(new, labels).n_estimators_ == 25
     with pytest.raises(ValueError, match="below the 25"):
         model.set_params(n_estimators=5).fit(new, labels)
     with pytest.raises(ValueError, match="not among the classes"):

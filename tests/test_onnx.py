@@ -156,7 +156,7 @@ def test_what_has_no_operator_is_refused_by_name(tmp_path):
             model.to_onnx(tmp_path / "model.onnx")
         with pytest.raises(TypeError, match="LinearRegression"):
             model.fit(X, y).to_onnx(tmp_path / "model.onnx")
-    mixed = pd.DataFrame({"size": np.array([7, "7"], dtype=object)})
+    mixed = pd.DataFrame({"size": np.array([7, "7", "07"], dtype=object)})
     with pytest.raises(ValueError, match="'size' has a number and a text"):
-        bc.DecisionTreeRegressor().fit(mixed, [0, 1]).to_onnx(tmp_path / "model.onnx")
+        bc.DecisionTreeRegressor().fit(mixed, [0, 1, 2]).to_onnx(tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())

@@ -5,7 +5,7 @@ The links are "identity" and "log" for numbers; "logit" (softmax, with a score p
 """
 
 import numpy as np
-from scipy.special import expit, log_expit, log_softmax, logit
+import scipy  # It loads `special` on first use, which most programs never come to.
 
 from boostcore._probabilities import class_probabilities
 
@@ -16,15 +16,15 @@ def probabilities(link: str, scores: np.ndarray) -> np.ndarray:
     """Return one probability per class or label."""
     if link == "logit":
         return class_probabilities(scores)
-    return expit(scores) if link == "logits" else class_probabilities(2 * scores)
+    return scipy.special.expit(scores) if link == "logits" else class_probabilities(2 * scores)
 
 
 def log_probabilities(link: str, scores: np.ndarray) -> np.ndarray:
     if link == "logits":
-        return log_expit(scores)
+        return scipy.special.log_expit(scores)
     if scores.shape[1] > 1:
-        return log_softmax(scores, axis=1)
-    return log_expit(scores * ((-1.0, 1.0) if link == "logit" else (-2.0, 2.0)))
+        return scipy.special.log_softmax(scores, axis=1)
+    return scipy.special.log_expit(scores * ((-1.0, 1.0) if link == "logit" else (-2.0, 2.0)))
 
 
 def scores_for(link: str, predictions: np.ndarray) -> np.ndarray:
@@ -37,7 +37,7 @@ def scores_for(link: str, predictions: np.ndarray) -> np.ndarray:
         return np.log(predictions)
     chances = predictions.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     if link == "logits":
-        return logit(chances)
+        return scipy.special.logit(chances)
     if chances.shape[1] > 2:
         return np.log(chances)
-    return logit(chances[:, 1:]) / (2 if link == "half_logit" else 1)
+    return scipy.special.logit(chances[:, 1:]) / (2 if link == "half_logit" else 1)
