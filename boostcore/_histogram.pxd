@@ -49,6 +49,9 @@ cdef class Histograms:
         self, const Band* band, const Cell* sums, Histogram* histogram, Histogram* parent
     ) noexcept nogil
     cdef void clear(self, int32_t band, bint wide, int worker) noexcept nogil
+    cdef void _add_ordinary(
+        self, const Shard* shard, int32_t node, int32_t index, int32_t partner, int worker
+    ) noexcept nogil
     cdef void _add_outliers(
         self, const Shard* shard, int32_t node, bint wide, const Band* band, Scratch* scratch
     ) noexcept nogil

@@ -19,77 +19,82 @@ from boostcore._simd cimport in_byte_register, load_eight_bytes, prefetch_to_l1
 
 cdef enum:
     # A panel's two bands take turns on this many rows, so that each keeps its cells in L1.
-    BLOCK = 2048
+    MOST_BLOCK_ROWS = 1024
+    LEAST_BLOCK_ROWS = 256
     LOOKAHEAD = 24
     MOST_LANES = 16
-    # Where a pass finds its bins. The first band of a panel leaves the second one's in a list,
-    # where they take a quarter of the cache that they would in their rows.
-    IN_ROWS = 0
-    IN_ROWS_LISTING_NEXT = 1
-    IN_LIST = 2
 
 
+# One band's turn. It fetches the rows of `entries` and, if it has a partner, lists that band's
+# bins. Between them it adds the `n_listed` rows before, which the partner has listed. So fetching,
+# which is slower than adding, goes on all the time.
 cdef struct Pass:
     Cell* cells
     const Entry* entries
     Py_ssize_t count
+    const Entry* listed_entries
+    Py_ssize_t n_listed
     uint8_t* listed
+    Py_ssize_t to_partner  # in bytes; 0 if there is none
 
 
-cdef inline void add_lanes(
-    Pass rows, const uint8_t* codes, Py_ssize_t stride, const int n_lanes, const int source
-) noexcept nogil:
-    """The innermost loop of training. With `n_lanes` a constant, the lanes unroll.
+cdef inline void add_row(Cell* cells, Entry entry, const uint8_t* bins, const int n) noexcept nogil:
+    """The innermost step of training. With the number of lanes a constant, they unroll.
 
     It runs at about one store a cycle if few other instructions compete, which takes a mix: the
     first eight bins come from one load, and the rest from a load each.
     """
-    cdef Py_ssize_t i, lane, n_from_word = 8 if n_lanes >= 8 else 0
-    cdef const uint8_t* row
-    cdef uint64_t word
-    cdef Cell cell
-    for i in range(rows.count):
-        row = rows.listed + i * MOST_LANES
-        if source != IN_LIST:
-            prefetch_to_l1(codes + (rows.entries[i + LOOKAHEAD] & ROW_MASK) * stride)
-            row = codes + (rows.entries[i] & ROW_MASK) * stride
-        cell = cell_of_entry(rows.entries[i])
-        word = load_eight_bytes(row) if n_from_word else 0
-        if source == IN_ROWS_LISTING_NEXT:
-            memcpy(rows.listed + i * MOST_LANES, row + n_lanes, MOST_LANES)
-        for lane in range(0, n_from_word, 2):
-            word = in_byte_register(word)
-            (rows.cells + 256 * lane)[word & 0xFF] += cell
-            (rows.cells + 256 * (lane + 1))[word >> 8 & 0xFF] += cell
-            word >>= 16
-        for lane in range(n_from_word, n_lanes):
-            (rows.cells + 256 * lane)[row[lane]] += cell
+    cdef Py_ssize_t lane, n_from_word = 8 if n >= 8 else 0
+    cdef uint64_t word = load_eight_bytes(bins) if n_from_word else 0
+    cdef Cell cell = cell_of_entry(entry)
+    for lane in range(0, n_from_word, 2):
+        word = in_byte_register(word)
+        (cells + 256 * lane)[word & 0xFF] += cell
+        (cells + 256 * (lane + 1))[word >> 8 & 0xFF] += cell
+        word >>= 16
+    for lane in range(n_from_word, n):
+        (cells + 256 * lane)[bins[lane]] += cell
+
+
+cdef inline void add_fetched_row(
+    Pass rows, Py_ssize_t i, const uint8_t* codes, Py_ssize_t stride, const int n_lanes,
+    const bint lists,
+) noexcept nogil:
+    cdef const uint8_t* bins = codes + (rows.entries[i] & ROW_MASK) * stride
+    prefetch_to_l1(codes + (rows.entries[i + LOOKAHEAD] & ROW_MASK) * stride)
+    add_row(rows.cells, rows.entries[i], bins, n_lanes)
+    if lists:
+        memcpy(rows.listed + i * MOST_LANES, bins + rows.to_partner, MOST_LANES)
+
+
+cdef inline void add_lanes(
+    Pass rows, const uint8_t* codes, Py_ssize_t stride, const int n_lanes
+) noexcept nogil:
+    cdef Py_ssize_t i, n_both = min(rows.count, rows.n_listed)
+    if not rows.to_partner:
+        for i in range(rows.count):
+            add_fetched_row(rows, i, codes, stride, n_lanes, False)
+        return
+    for i in range(n_both):
+        add_row(rows.cells, rows.listed_entries[i], rows.listed + i * MOST_LANES, n_lanes)
+        add_fetched_row(rows, i, codes, stride, n_lanes, True)
+    for i in range(n_both, rows.n_listed):
+        add_row(rows.cells, rows.listed_entries[i], rows.listed + i * MOST_LANES, n_lanes)
+    for i in range(n_both, rows.count):
+        add_fetched_row(rows, i, codes, stride, n_lanes, True)
 
 
 cdef inline void add_four_widths(
-    Pass rows, const uint8_t* codes, const Band* band, const int most, const int source
+    Pass rows, const uint8_t* codes, const Band* band, const int most
 ) noexcept nogil:
     if band.n_lanes == most:
-        add_lanes(rows, codes, band.stride, most, source)
+        add_lanes(rows, codes, band.stride, most)
     elif band.n_lanes == most - 1:
-        add_lanes(rows, codes, band.stride, most - 1, source)
+        add_lanes(rows, codes, band.stride, most - 1)
     elif band.n_lanes == most - 2:
-        add_lanes(rows, codes, band.stride, most - 2, source)
+        add_lanes(rows, codes, band.stride, most - 2)
     else:
-        add_lanes(rows, codes, band.stride, most - 3, source)
-
-
-cdef inline void add_any_width(
-    Pass rows, const uint8_t* codes, const Band* band, const int source
-) noexcept nogil:
-    if band.n_lanes > 12:
-        add_four_widths(rows, codes, band, 16, source)
-    elif band.n_lanes > 8:
-        add_four_widths(rows, codes, band, 12, source)
-    elif band.n_lanes > 4:
-        add_four_widths(rows, codes, band, 8, source)
-    else:
-        add_four_widths(rows, codes, band, 4, source)
+        add_lanes(rows, codes, band.stride, most - 3)
 
 
 cdef inline void add_column(Pass rows, const code_t* codes) noexcept nogil:
@@ -109,7 +114,7 @@ cdef inline void add_lists(Pass rows, const uint32_t* codes, const int64_t* star
             rows.cells[codes[stored]] += cell
 
 
-cdef void add_entries(Pass rows, const Band* band, Py_ssize_t first_row, int source) noexcept nogil:
+cdef void add_entries(Pass rows, const Band* band, Py_ssize_t first_row) noexcept nogil:
     cdef const uint8_t* codes = <const uint8_t*>band.codes + first_row * band.stride
     if band.row_starts != NULL:
         add_lists(rows, <const uint32_t*>band.codes, band.row_starts + first_row)
@@ -117,12 +122,14 @@ cdef void add_entries(Pass rows, const Band* band, Py_ssize_t first_row, int sou
         add_column(rows, <const uint16_t*>codes)
     elif band.n_lanes == 0:
         add_column(rows, <const uint32_t*>codes)
-    elif source == IN_ROWS:
-        add_any_width(rows, codes, band, IN_ROWS)
-    elif source == IN_LIST:
-        add_any_width(rows, codes, band, IN_LIST)
+    elif band.n_lanes > 12:
+        add_four_widths(rows, codes, band, 16)
+    elif band.n_lanes > 8:
+        add_four_widths(rows, codes, band, 12)
+    elif band.n_lanes > 4:
+        add_four_widths(rows, codes, band, 8)
     else:
-        add_any_width(rows, codes, band, IN_ROWS_LISTING_NEXT)
+        add_four_widths(rows, codes, band, 4)
 
 
 cdef inline bint share_a_panel(const Band* first, const Band* second) noexcept nogil:
@@ -224,7 +231,7 @@ cdef class Histograms:
                 <Cell*>self.arena.take(N_PLANES * layout.n_scratch_cells, sizeof(Cell)),
                 <int64_t*>self.arena.take(layout.n_bands, sizeof(int64_t)),
                 <uint8_t*>self.arena.take(layout.n_bands, 1),
-                <uint8_t*>self.arena.take(BLOCK, MOST_LANES),
+                <uint8_t*>self.arena.take(MOST_BLOCK_ROWS, MOST_LANES),
             )
 
     cdef int64_t size_of(self, bint wide) noexcept nogil:
@@ -254,32 +261,40 @@ cdef class Histograms:
     ) noexcept nogil:
         """Add a shard's part of a node to the worker's scratch, for one band or two."""
         cdef Scratch* scratch = &self.scratch[worker]
-        cdef const Entry* entries = entries_of(shard, node, ORDINARY)
-        cdef Py_ssize_t i, row, start, count = span_of(shard, node, ORDINARY).count
         cdef const Band* band = &self.layout.bands[first_band]
-        cdef bint paired = end_band - first_band == 2 and share_a_panel(band, band + 1)
         cdef int32_t index
-        cdef Pass rows
-        for i in range(min(count, <Py_ssize_t>LOOKAHEAD) if band.n_lanes else 0):
-            row = shard.first_row + (entries[i] & ROW_MASK)
-            prefetch_to_l1(<const char*>band.codes + row * band.stride)
-        for start from 0 <= start < count by BLOCK:
+        if end_band - first_band == 2 and share_a_panel(band, band + 1):
+            self._add_ordinary(shard, node, first_band, first_band + 1, worker)
+        else:
             for index in range(first_band, end_band):
-                band = &self.layout.bands[index]
-                rows = Pass(
-                    scratch.cells + band.start, entries + start,
-                    min(<Py_ssize_t>BLOCK, count - start), scratch.listed,
-                )
-                if scratch.n_pending[index] + rows.count > self.gradients.capacity:
-                    self._flush(index, worker)
-                scratch.n_pending[index] += rows.count
-                add_entries(
-                    rows, band, shard.first_row,
-                    IN_ROWS_LISTING_NEXT + index - first_band if paired else IN_ROWS,
-                )
+                self._add_ordinary(shard, node, index, index, worker)
         for index in range(first_band, end_band):
             scratch.used[index] = True
             self._add_outliers(shard, node, wide, &self.layout.bands[index], scratch)
+
+    cdef void _add_ordinary(
+        self, const Shard* shard, int32_t node, int32_t index, int32_t partner, int worker
+    ) noexcept nogil:
+        """Add to a band and to its partner in a panel, which may be the band itself."""
+        cdef Scratch* scratch = &self.scratch[worker]
+        cdef const Band* bands = self.layout.bands
+        cdef Py_ssize_t i, row, n_left = span_of(shard, node, ORDINARY).count
+        cdef Py_ssize_t block = min(max(n_left // 4 + 1, LEAST_BLOCK_ROWS), MOST_BLOCK_ROWS)
+        cdef Pass rows = Pass(NULL, entries_of(shard, node, ORDINARY), 0, NULL, 0, NULL, 0)
+        for i in range(min(n_left, <Py_ssize_t>LOOKAHEAD) if bands[index].n_lanes else 0):
+            row = shard.first_row + (rows.entries[i] & ROW_MASK)
+            prefetch_to_l1(<const char*>bands[index].codes + row * bands[index].stride)
+        while n_left or rows.n_listed:
+            rows.cells, rows.listed = scratch.cells + bands[index].start, scratch.listed
+            rows.count = min(block, n_left)
+            rows.to_partner = <const char*>bands[partner].codes - <const char*>bands[index].codes
+            if scratch.n_pending[index] + rows.count + rows.n_listed > self.gradients.capacity:
+                self._flush(index, worker)
+            scratch.n_pending[index] += rows.count + rows.n_listed
+            add_entries(rows, &bands[index], shard.first_row)
+            rows.listed_entries, rows.n_listed = rows.entries, rows.count if partner != index else 0
+            rows.entries, n_left = rows.entries + rows.count, n_left - rows.count
+            index, partner = partner, index
 
     cdef void _add_outliers(
         self, const Shard* shard, int32_t node, bint wide, const Band* band, Scratch* scratch
@@ -291,8 +306,8 @@ cdef class Histograms:
         cdef Sums sums
         if count and not wide:
             add_entries(
-                Pass(scratch.cells + band.start, entries, count, scratch.listed),
-                band, shard.first_row, IN_ROWS,
+                Pass(scratch.cells + band.start, entries, count, NULL, 0, NULL, 0),
+                band, shard.first_row,
             )
             return
         for i in range(count):
