@@ -33,6 +33,7 @@ cdef struct Band:
     int64_t n_unfolded
     int32_t first_feature
     int32_t end_feature
+    bint has_sides  # whether any of a band of lists' features `needs_sides`
 
 
 cdef class Layout:
@@ -44,3 +45,18 @@ cdef class Layout:
     cdef readonly int32_t n_features, n_bands, most_bins
     cdef int64_t n_scratch_cells, n_histogram_cells, most_cuts
     cdef bint has_categories
+
+
+cdef inline bint needs_sides(const Feature* feature) noexcept nogil:
+    """The levels and missing values of a feature in lists need to know which side is which."""
+    return feature.categorical or feature.n_cuts == feature.n_bins
+
+
+cdef inline int32_t feature_at(Layout layout, const Band* band, int64_t cell) noexcept nogil:
+    """The position of the feature that has a band's cell, or of its last one."""
+    cdef int32_t half, position = band.first_feature, count = band.end_feature - position
+    while count > 1:
+        half = count // 2
+        position += half if layout.features[position + half].offset <= band.offset + cell else 0
+        count -= half
+    return position

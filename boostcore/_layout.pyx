@@ -40,7 +40,7 @@ cdef int add_band(Layout self, band, Band* described) except -1:
 
 
 cdef int add_feature(
-    Layout self, int32_t index, int64_t source, int32_t n_cuts, const Band* band
+    Layout self, int32_t index, int64_t source, int32_t n_cuts, Band* band
 ) except -1:
     cdef Feature* feature = &self.features[self.n_features]
     column, edges = self.table.columns[index], self.table.bins.edges[index]
@@ -55,6 +55,7 @@ cdef int add_feature(
     feature.column.n_stored, feature.column.common = len(column.codes), column.common
     self.n_histogram_cells += n_cuts or padded(feature.n_bins + 1)
     self.has_categories |= feature.categorical
+    band.has_sides |= needs_sides(feature)
     self.positions[index] = self.n_features
     self.n_features += 1
     return 0

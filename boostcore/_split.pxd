@@ -48,3 +48,10 @@ cdef void search_bins(
 
 cdef inline bint beats(int32_t score, int32_t feature, const Candidate* best) noexcept nogil:
     return score > best.score or (score == best.score and feature < best.feature)
+
+
+cdef inline int32_t first_with(const int32_t* scores, int32_t count, int32_t score) noexcept nogil:
+    cdef int32_t i, first = count
+    for i in range(count):
+        first = min(first, i | (0x7FFFFFFF & -<int32_t>(scores[i] != score)))
+    return first

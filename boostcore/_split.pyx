@@ -141,13 +141,6 @@ cdef int32_t score_sides(
     return score_any_cuts(search, sides, padded(count), Sums(0, 0, 0), 0, scores)
 
 
-cdef inline int32_t first_with(const int32_t* scores, int32_t count, int32_t score) noexcept nogil:
-    cdef int32_t i, first = count
-    for i in range(count):
-        first = min(first, i | (0x7FFFFFFF & -<int32_t>(scores[i] != score)))
-    return first
-
-
 cdef inline int32_t with_luck(int32_t score, uint32_t bits, int32_t chance) noexcept nogil:
     """`chance` is that of being favoured, in 65,536ths."""
     cdef float one = 1, step = JITTER / <float>255

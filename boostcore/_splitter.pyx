@@ -14,9 +14,10 @@ from libc.string cimport memset
 from boostcore._categories cimport allocate_levels, rank_levels, search_levels
 from boostcore._cells cimport N_PLANES, add, padded, subtract, sums_in, sums_through
 from boostcore._histogram cimport bins_of, expand_cuts
+from boostcore._layout cimport feature_at, needs_sides
 from boostcore._shards cimport Shard
 from boostcore._split cimport (
-    beats, choose_by_luck, gain_of, leaf_value, no_candidate, score_sides, search_bins,
+    beats, choose_by_luck, first_with, gain_of, leaf_value, no_candidate, score_sides, search_bins,
 )
 from boostcore._tree cimport Node
 
@@ -406,15 +407,20 @@ cdef class HistogramGrower(Grower):
         top = score_sides(
             search, Cumulative(histogram.cells + band.offset, histogram.plane), band.n_cells, scores
         )
-        for position in range(band.first_feature, band.end_feature):
+        cdef int32_t first = band.first_feature, end = band.end_feature
+        if not (
+            band.has_sides or search.constrained or search.favoured_cuts or self.choice.restricts
+        ):
+            # Then only the first feature that has the top score can win.
+            if top < best.score:
+                return
+            first = feature_at(self.layout, band, first_with(scores, band.n_cells, top))
+            end = first + 1
+        for position in range(first, end):
             feature = &self.layout.features[position]
             if not self._is_allowed(feature, side):
                 continue
-            if (
-                feature.categorical or feature.n_cuts == feature.n_bins
-                or (search.constrained and self.directions[feature.index])
-            ):
-                # Levels, missing values and directions need to know which side is which.
+            if needs_sides(feature) or (search.constrained and self.directions[feature.index]):
                 self._search_feature(
                     feature, expand_cuts(histogram, feature, search.total, own.expanded),
                     side, worker,

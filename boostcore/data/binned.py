@@ -1,5 +1,6 @@
 """A table as small integers: the bin of every value."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -85,12 +86,12 @@ class BinnedTable:
         columns, spread = [_EMPTY_COLUMN] * len(counts), {}
         for j in np.flatnonzero(self.bins.are_cut).tolist():
             span, edges = slice(bounds[j], bounds[j + 1]), self.bins.edges[j]
-            own, common = codes.data[span], 0 if edges is None else int(edges.searchsorted(0))
+            own, common = codes.data[span], 0 if edges is None else bisect_left(edges, 0)
             columns[j] = BinnedColumn(own, common, rows[span])
             if is_dense[j]:
                 dtype = np.min_scalar_type(counts[j])
                 spread[j] = columns[j].spread(self.n_rows).astype(dtype, copy=False)
-            elif not (uncommon := own != common).all():
+            elif np.count_nonzero(uncommon := own != common) < len(own):
                 columns[j] = BinnedColumn(own[uncommon], common, rows[span][uncommon])
         found = self._common_bins(list(spread.values()), [counts[j] for j in spread])
         for (j, own), (common, _) in zip(spread.items(), found, strict=True):
@@ -116,5 +117,6 @@ class BinnedTable:
 
     def usable_features(self, least_rows: int = 1) -> np.ndarray:
         """Return a mask of the features with at least that many training rows off their mode."""
-        counts = [column.count_uncommon(self.n_training_rows) for column in self.columns]
-        return self.peers.sum(np.array(counts)) >= least_rows
+        counts, cut = np.zeros(len(self.columns), np.int64), np.flatnonzero(self.bins.are_cut)
+        counts[cut] = [self.columns[j].count_uncommon(self.n_training_rows) for j in cut.tolist()]
+        return self.peers.sum(counts) >= least_rows

@@ -202,7 +202,7 @@ class BaseGradientBoosting(CallbackSupportMixin, BoostedTrees):
         table = self._read(X)
         outside = self._outside_scores(X, offset, table.n_rows)
         stages = self._predictor.staged_scores(table, len(self._ensemble.base), self.n_jobs)
-        return (scores + outside for scores in stages)
+        return (np.add(scores, outside, out=scores) for scores in stages)
 
     def _outside_scores(self, X: Any, offset: Any, n_rows: int) -> np.ndarray | float:
         self._check_offset(offset)

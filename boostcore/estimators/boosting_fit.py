@@ -18,9 +18,10 @@ from boostcore._team import Team
 from boostcore.data.binning import bin_table
 from boostcore.data.groups import read_groups, renumber
 from boostcore.data.schema import Schema
+from boostcore.data.subsets import indexable, take_rows
 from boostcore.data.targets import plain_labels
 from boostcore.estimators.base import draw_seed
-from boostcore.estimators.boosting_inputs import Supervision, read_offset, take_rows
+from boostcore.estimators.boosting_inputs import Supervision, read_offset
 from boostcore.estimators.boosting_observers import Bar, Callbacks
 from boostcore.estimators.boosting_settings import (
     least_rows_per_leaf,
@@ -196,8 +197,11 @@ class BoostingFit:
         table, rows = self.tables[index], self.parts[index].rows.rows
         if chosen is not None and not chosen.all():
             rows = np.flatnonzero(chosen) if rows is None else rows[chosen]
-        weights = {} if table.weights is None else {"sample_weight": take_rows(table.weights, rows)}
-        return take_rows(table.given.X, rows), plain_labels(take_rows(table.given.y, rows)), weights
+        X, y, weights = (
+            one if rows is None or one is None else take_rows(indexable(one), rows)
+            for one in (table.given.X, table.given.y, table.weights)
+        )
+        return X, plain_labels(y), {} if weights is None else {"sample_weight": weights}
 
     def _fit_init(self, roles: np.ndarray | None) -> Any:
         if not hasattr(self.estimator.init, "fit"):

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.utils import _safe_indexing, indexable
 
 from boostcore.data.table import Table
 from boostcore.data.targets import read_targets
@@ -59,8 +58,3 @@ def read_offset(offset: Any, n_rows: int, n_outputs: int, link: str, name: str) 
             f"{name} has {columns.shape[1]} columns, but the model has {n_outputs} scores per row."
         )
     return columns
-
-
-def take_rows(values: Any, rows: np.ndarray | None) -> Any:
-    """Return some rows of a user's table or column, in its own kind of container."""
-    return values if rows is None or values is None else _safe_indexing(indexable(values)[0], rows)
