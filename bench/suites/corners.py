@@ -34,8 +34,7 @@ The tables of estimators come from one process, in which the libraries take turn
   booster, all through their scikit-learn classes. Forests meet scikit-learn and oneDAL, and the
   rest scikit-learn. Settings are equal, but losses are not compared: the other suites do that.
 - Voting, stacking and the ensembles "of linear models" have the same members on both sides, `Ridge`
-  or `BernoulliNB`, so at best they tie. We hand each member the user's frame, where scikit-learn's
-  bagging and AdaBoost convert it once.
+  or `BernoulliNB`, which take nearly all of the time.
 - At 1,000 rows every estimator takes every container, with 20 rounds or 10 full trees. At 100,000
   it takes two, with 10 rounds or 2 trees of depth 10. At 3M it takes one, with 4 rounds or 2 trees
   of depth 2, and only `predict`, `transform` and `apply` are timed; estimators with no figure for
