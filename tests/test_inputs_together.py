@@ -59,6 +59,22 @@ def test_a_target_in_a_large_unit_does_not_end_the_fit_of_another(loss):
     assert r2_score(y[700:], model.predict(X[700:])[:, 0]) > 0.85
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_target_that_is_nearly_always_zero_does_not_end_the_fit_of_another(seed):
+    X, y = table(2000)
+    events = np.isin(np.arange(2000), np.random.default_rng(seed).integers(1500, size=3))
+    model = booster().fit(X[:1500], np.column_stack([y, events])[:1500])
+    assert r2_score(y[1500:], model.predict(X[1500:])[:, 0]) > 0.9
+
+
+def test_rows_that_a_join_repeated_unevenly_are_copies():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 5))
+    y, rows = X[:, 0] + rng.logistic(size=3000) > 0, np.arange(600).repeat(rng.integers(2, 7, 600))
+    model = GradientBoostingClassifier(random_state=0).fit(X[rows], y[rows])
+    assert log_loss(y[600:], model.predict_proba(X[600:])) < 0.66
+
+
 @pytest.mark.parametrize("member", [Ridge(), SVR()])
 def test_adaboost_leaves_a_regressors_penalty_as_it_is(member):
     X, y = table()
@@ -98,6 +114,16 @@ def test_measurements_that_a_stray_word_turned_into_text_are_refused():
     assert booster(n_estimators=1, categorical_features=["dose"]).fit(X, x).is_categorical_.all()
 
 
+@pytest.mark.parametrize("spell", ["{:,.2f}".format, lambda x: f"{x:.2f}".replace(".", ",")])
+def test_measurements_with_commas_are_refused_unless_their_dtype_is_categorical(spell):
+    x = np.random.default_rng(0).uniform(0, 1e5, 300)
+    X = pd.DataFrame({"price": list(map(spell, x))})
+    with pytest.raises(ValueError, match=r"'price'.* as text\. Read"):
+        booster().fit(X, x)
+    for declared in (X.astype("category"), pl.from_pandas(X).cast(pl.Categorical)):
+        assert booster(n_estimators=1).fit(declared, x).is_categorical_.all()
+
+
 def test_no_level_of_a_saved_index_is_a_feature():
     X, y = table()
     saved = pa.table(X.set_axis(pd.MultiIndex.from_arrays([X.index[::-1], X.index % 7])))
@@ -105,7 +131,7 @@ def test_no_level_of_a_saved_index_is_a_feature():
         assert DecisionTreeRegressor().fit(frame, y).feature_names_in_.tolist() == list("abc")
 
 
-@each("predict_one")
+@each()
 def test_a_list_of_named_rows_is_matched_by_name(entry):
     X, y = entry.table()
     X = pd.DataFrame(X, columns=list("abcde"))
@@ -131,6 +157,35 @@ def test_validation_targets_are_matched_by_name():
         for order in (["u", "v"], ["v", "u"])
     ]
     assert_array_equal(*scores)
+
+
+def test_offsets_that_are_labelled_by_class_are_matched_by_class():
+    X, _ = table()
+    model = GradientBoostingClassifier(n_estimators=3).fit(X, X.idxmax(axis=1), offset=X)
+    assert_array_equal(*(model.predict_proba(X, offset=one) for one in (X, X.iloc[:, ::-1])))
+
+
+def test_bias_and_variance_are_those_of_bootstrap_samples_on_the_same_columns():
+    X, y = table()
+    tree, rng = DecisionTreeRegressor(min_samples_leaf=20), np.random.default_rng(0)
+    draws = rng.integers(300, size=(60, 300))
+    errors = [(tree.fit(X.iloc[i], y[i]).predict(X[300:]) - y[300:]) ** 2 for i in draws]
+    found = boostcore.bias_variance(
+        make_pipeline(StandardScaler(), tree),
+        X[:300],
+        y[:300],
+        X.iloc[300:, ::-1],
+        y[300:],
+        random_state=0,
+    )
+    assert found.error == pytest.approx(np.mean(errors), rel=0.1)
+
+
+def test_exported_rules_spell_dates_and_gaps():
+    X = pd.DataFrame({"day": pd.to_datetime(["2021-01-01", "2021-01-03", None])})
+    text = boostcore.export_text(DecisionTreeRegressor().fit(X, [0, 1, 9]))
+    assert "day <= 2021-01-02 00:00:00" in text
+    assert text.endswith("|--- day is missing\n|   |--- value: [9.00]\n")
 
 
 def test_init_gets_the_fitted_columns_and_the_weights():
@@ -184,10 +239,11 @@ def test_labels_that_are_numbers_held_as_objects_can_be_scored(entry, dtype):
     assert model.score(X, labels.astype(object)) == np.mean(model.predict(X) == labels)
 
 
-def test_intervals_as_labels_can_be_scored():
+def test_intervals_as_labels_are_in_order_and_can_be_scored():
     X, y = table()
-    labels = pd.qcut(y, 3)
-    model = GradientBoostingClassifier(n_estimators=5).fit(X, labels)
+    labels = pd.cut(y, [-100, -1, 2, 100])
+    model = GradientBoostingClassifier(scoring="accuracy", n_estimators=5, n_iter_no_change=5)
+    assert model.fit(X, labels).classes_.tolist() == labels.cat.categories.tolist()
     assert model.score(X, labels) == np.mean(model.predict(X) == np.asarray(labels))
 
 

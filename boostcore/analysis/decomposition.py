@@ -4,17 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from boostcore.data.subsets import conform, outline
 from boostcore.estimators.base import draw_seed
-from boostcore.training.members import (
-    UserRows,
-    fit_on_draws,
-    kind_of,
-    predicted_codes,
-    predicted_numbers,
-    run_members,
-    seeded_clone,
-)
+from boostcore.training.answers import predicted_codes, predicted_numbers
+from boostcore.training.members import fit_on_part, kind_of, seeded_clone
+from boostcore.training.pool import run_members
 from boostcore.training.progress import Progress
+from boostcore.training.user_rows import UserRows
 
 
 class BiasVariance(NamedTuple):
@@ -82,7 +78,7 @@ def bias_variance(
     if X_test is None:
         train, test = _hold_out(train, test_size, rng)
     else:
-        test = UserRows.read(X_test, y_test, None, kind == "classifier")
+        test = UserRows.read(conform(X_test, outline(train.X)), y_test, None, kind == "classifier")
     tasks = (
         (seeded_clone(estimator, rng), train, rng.integers(len(train), size=len(train)), test.X)
         for _ in range(n_repeats)
@@ -93,6 +89,8 @@ def bias_variance(
         return _split_squared_error(predictions, test.targets)
     positions = {label: code for code, label in enumerate(train.classes.tolist())}
     truth = np.array([positions.get(label, -1) for label in np.asarray(test.classes).tolist()])
+    if truth.max() < 0:
+        raise ValueError(f"y_test has none of the classes of y, such as {next(iter(positions))!r}.")
     return _split_zero_one_loss(predictions, truth[test.targets])
 
 
@@ -105,7 +103,7 @@ def _hold_out(rows: UserRows, share: float, rng: np.random.Generator) -> tuple[U
 
 
 def _fit_and_predict(model: Any, train: UserRows, draws: np.ndarray, X_test: Any) -> np.ndarray:
-    model = fit_on_draws(model, train, draws)
+    model = fit_on_part(model, train.take(draws))
     if train.classes is None:
         return predicted_numbers(model, X_test)
     return predicted_codes(model, X_test, train.classes)

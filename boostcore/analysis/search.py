@@ -31,8 +31,9 @@ from boostcore.estimators.parameters import (
     with_parameters,
 )
 from boostcore.training.folds import split_rows
-from boostcore.training.members import UserRows, fit_member
+from boostcore.training.members import fit_member
 from boostcore.training.progress import Progress
+from boostcore.training.user_rows import UserRows
 
 
 def _is_grid(grid: Any) -> bool:
@@ -216,7 +217,7 @@ def _position(value: Any, values: Sequence[Any], default: int) -> int:
 
     def is_same(other: Any) -> bool:
         if not (np.isscalar(value) and np.isscalar(other)):
-            return value is other or (isinstance(value, tuple) and value == other)
+            return value is other or (isinstance(value, tuple | dict) and value == other)
         return isinstance(value, float) == isinstance(other, float) and value == other
 
     return next((i for i, other in enumerate(values) if is_same(other)), default)

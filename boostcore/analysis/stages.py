@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from numbers import Integral
 from typing import Any
 
-from boostcore.training.members import UserRows, fit_member, last_step
+from boostcore.training.members import fit_member, last_step
+from boostcore.training.user_rows import UserRows
 
 _METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 

@@ -32,7 +32,7 @@ class Column:
     codes : ndarray of int or None
         Each row's position in `values`, or -1. Values may then be repeated or unused.
     is_categorical : bool
-        Whether the dtype or the content makes the column categorical.
+        Whether the dtype is categorical.
     """
 
     content: Content
@@ -110,7 +110,7 @@ def from_dictionary(
 
 def from_texts(texts: list[str] | np.ndarray, codes: np.ndarray | None = None) -> Column:
     """Make a column from strings and None, one per row unless there are `codes`."""
-    return Column("text", np.asarray(texts, dtype=object), None, codes, is_categorical=True)
+    return Column("text", np.asarray(texts, dtype=object), None, codes)
 
 
 def plain_number(number: float) -> int | float | None:

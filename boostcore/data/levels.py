@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 
@@ -14,9 +13,6 @@ from boostcore.data.table import code_dtype
 
 _BOOLEANS = {"false": False, "true": True}
 _NUMBER_OR_INTERVAL = re.compile(r"-?\d+(\.0)?|[(\[][^,]+, [^,]+[)\]]")
-_FRACTION = re.compile(r" *[-+]?\d*\.0*[1-9]\d*([eE][-+]?\d+)?")
-# Texts are measurements if so many are distinct, they rarely repeat, and most spell fractions.
-_LEAST_MEASUREMENTS, _MOST_ROWS_PER_MEASUREMENT, _LEAST_SHARE_OF_FRACTIONS = 50, 4, 0.7
 
 
 def ordered(levels: Collection[Level]) -> tuple[Level, ...]:
@@ -112,21 +108,6 @@ class Coder:
             if isinstance(level, str) and (number := _spelt_number(level)) is not None:
                 spelt.setdefault(number, []).append(position)
         return spelt
-
-
-def refuse_spelt_measurements(levels: tuple[Level, ...], n_rows: int) -> None:
-    """A stray "NA" makes a reader take measurements for text, from which nothing can be learned."""
-    if len(levels) < max(_LEAST_MEASUREMENTS, n_rows / _MOST_ROWS_PER_MEASUREMENT):
-        return
-    sample = [str(level) for level in levels[:: len(levels) // _LEAST_MEASUREMENTS]]
-    fractions = list(filter(_FRACTION.fullmatch, sample))
-    if isinstance(levels[-1], str) and len(fractions) >= _LEAST_SHARE_OF_FRACTIONS * len(sample):
-        strays = (x for x in reversed(levels) if _spelt_number(str(x)) is None)
-        cause = "".join(f", probably because of {stray!r}" for stray in islice(strays, 1))
-        raise ValueError(
-            f"it holds numbers such as {fractions[0]} as text{cause}. Read it as numbers, or name "
-            "it in categorical_features."
-        )
 
 
 def _as_whole(text: str) -> str:

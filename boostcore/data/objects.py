@@ -45,7 +45,7 @@ def read_objects(cells: list[Any]) -> Column:
             described.append(_describe(cells[row]))
     content = _common_content({content for content, value in described if value is not None})
     values = np.array([value for _, value in described], dtype=object)
-    return Column(content, values, codes=codes, is_categorical=content == "text")
+    return Column(content, values, codes=codes)
 
 
 def _number_cells(cells: list[Any]) -> tuple[dict[Any, int], np.ndarray]:

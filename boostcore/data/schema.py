@@ -15,7 +15,8 @@ from boostcore.data.arrays import parse_numbers
 from boostcore.data.codes import example_rows
 from boostcore.data.column import Column, Level, missing_numbers
 from boostcore.data.containers import Source, open_table
-from boostcore.data.levels import Coder, refuse_spelt_measurements
+from boostcore.data.levels import Coder
+from boostcore.data.measurements import refuse_measurements
 from boostcore.data.names import has_names, match_names, names_and_numbering, select
 from boostcore.data.objects import read_objects
 from boostcore.data.records import cells_of, is_record
@@ -85,6 +86,11 @@ class Schema:
         """Return the name of column `j`, or one such as ``x3`` if it has none."""
         return _label(self.names, j)
 
+    def kind_of_split(self, feature: int) -> Kind:
+        """Return the kind of a threshold. Features that follow the columns are numbers."""
+        kind = self.kinds[feature] if feature < self.n_columns else "number"
+        return "number" if kind == "empty" else kind
+
     def positions(self, selection: Any, parameter_name: str) -> np.ndarray:
         """Return the positions of the columns given by names, positions or a boolean mask.
 
@@ -103,17 +109,21 @@ class Schema:
             return X
         if type(X) is ReadTable:
             return X.table
-        labels = self.names or self.numbering
-        if labels and isinstance(X, list) and X and is_record(X[0]):
-            X = [cells_of(row, labels, self.n_columns) for row in X]
-        source = open_table(X)
+        source = open_table(self.without_records(X))
 
         def convert(j: int, column: Column) -> np.ndarray:
             if source.spells_numbers and self.kinds[j] == "number":
                 column = parse_numbers(column, unless_whole=False)
             return self._convert(j, column)
 
-        return _assemble(source, self._locate(source), self._recoded, convert, self.names)
+        return _assemble(source, self.locate(source), self._recoded, convert, self.names)
+
+    def without_records(self, X: Any) -> Any:
+        """Turn a list of rows that name their cells into plain rows in the order of the columns."""
+        labels = self.names or self.numbering
+        if labels and isinstance(X, list | tuple) and X and is_record(X[0]):
+            return [cells_of(row, labels, self.n_columns) for row in X]
+        return X
 
     def with_levels_of(self, rows: Selection) -> "Schema":
         """Keep only the levels that some rows of a table in this schema have."""
@@ -158,7 +168,7 @@ class Schema:
     def _coders(self) -> dict[int, Coder]:
         return {j: Coder(self.levels[j]) for j in self.categorical_columns}
 
-    def _locate(self, source: Source) -> list[int] | None:
+    def locate(self, source: Source) -> list[int] | None:
         """Return where each column is in `source`, or None if all are in their places."""
         if source.labels is not None:
             labels = tuple(map(str, source.labels))
@@ -201,7 +211,10 @@ class ReadTable:
 
 
 def read_training_table(
-    X: Any, categorical_features: Any = "from_dtype", known: Schema | None = None
+    X: Any,
+    categorical_features: Any = "from_dtype",
+    known: Schema | None = None,
+    is_whole: bool = True,
 ) -> tuple[Schema, Table]:
     """Read the table of a fit and record its schema.
 
@@ -213,6 +226,8 @@ def read_training_table(
         Further columns to treat as categorical. Text and categorical dtypes always are.
     known : Schema or None
         That of an earlier fit, which this one continues.
+    is_whole : bool
+        False for a partition, in which categories need not repeat.
 
     Returns
     -------
@@ -237,8 +252,8 @@ def read_training_table(
             column = parse_numbers(column, unless_whole=True)
         if column.content == "text" or column.is_categorical or j in chosen:
             coder, codes = Coder.learn(column)
-            if j not in chosen:
-                refuse_spelt_measurements(coder.levels, len(column))
+            if is_whole and not column.is_categorical and j not in chosen:
+                refuse_measurements(coder.levels, len(column))
             if coder.levels:
                 kinds[j], levels[j] = "category", coder.levels
                 return codes

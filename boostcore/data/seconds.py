@@ -53,3 +53,9 @@ def scalar_seconds(value: Temporal) -> tuple[Content, float]:
 
 def _span_seconds(span: dt.timedelta) -> float:
     return (span.days * 86_400 + span.seconds) + span.microseconds / 1_000_000
+
+
+def spell_seconds(seconds: float, kind: str) -> str:
+    """Write a value of a "datetime" column, in UTC, or of a "duration" or "time" one."""
+    span = dt.timedelta(seconds=seconds)
+    return f"{_EPOCH + span:%Y-%m-%d %H:%M:%S}" if kind == "datetime" else str(span)

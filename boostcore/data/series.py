@@ -5,6 +5,7 @@ because Narwhals exposes no dictionary codes and its wrappers cost more than rea
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -79,7 +80,7 @@ def read_polars(series: Any) -> Column:
     polars, dtype = get_polars(), series.dtype
     family = type(dtype)
     if family in (polars.String, polars.Categorical, polars.Enum):
-        return _read_polars_text(series)
+        return replace(_read_polars_text(series), is_categorical=family is not polars.String)
     if family is polars.Time:
         return Column("time", array_seconds(series.cast(polars.Duration("ns")).to_numpy())[1])
     if dtype.is_float() or dtype.is_temporal():

@@ -69,15 +69,22 @@ def conform(X: Any, schema: Schema | None) -> Any:
     is_array = type(X) is np.ndarray and X.ndim == 2 and 0 < len(X) < 2**31
     if is_array and schema is not None and X.shape[1] == schema.n_columns:
         return X
-    X = indexable(X)
-    order = None if schema is None else schema._locate(open_table(X, for_reading=False))
+    if schema is None:
+        return indexable(X)
+    X = indexable(schema.without_records(X))
+    order = schema.locate(open_table(X, for_reading=False))
     return X if order is None else take_columns(X, order)
 
 
-def in_order_of(frame: Any, other: Any) -> Any:
-    """Return `frame` with its columns in the order of `other`, if both have the same labels."""
-    own, wanted = (getattr(open_frame(one, False), "labels", None) for one in (frame, other))
-    if not own or not wanted or len(own) != len(set(wanted)) or set(own) != set(wanted):
+def labels_of(frame: Any) -> list[Any]:
+    """Return a frame's column labels. Anything else has none."""
+    return list(getattr(open_frame(frame, for_reading=False), "labels", ()))
+
+
+def in_order(frame: Any, wanted: list[Any]) -> Any:
+    """Return a frame with its columns in the `wanted` order, if those are its labels."""
+    own = labels_of(frame) if wanted else []
+    if not own or len(own) != len(set(wanted)) or set(own) != set(wanted):
         return frame
     return take_columns(frame, list(map(own.index, wanted)))
 

@@ -150,7 +150,12 @@ def _learn_classes(vector: Any) -> tuple[np.ndarray, np.ndarray]:
     if column.content == "number":
         dtype = column.values.dtype
         return np.array(labels, None if dtype.kind == "O" else dtype), codes
-    return _originals(vector, codes, len(labels)), codes
+    classes = _originals(vector, codes, len(labels))
+    if not all(hasattr(label, "closed") for label in classes):
+        return classes, codes
+    # Intervals are matched as text, but sort by value.
+    order = classes.argsort()
+    return classes[order], order.argsort().astype(np.int32)[codes]
 
 
 def _refuse_continuous(column: Column) -> None:

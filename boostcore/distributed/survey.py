@@ -83,8 +83,8 @@ def survey(cluster: Cluster, partitions: Partitions, reading: Reading) -> Findin
 def _survey(partition: Partition, reading: Reading, first_row: int, n_all_rows: int) -> _Survey:
     if not count_rows(partition["X"]):
         return _Survey()
-    X = partition["X"]
-    schema, table = read_training_table(X, reading.categorical_features, reading.schema)
+    X, chosen = partition["X"], reading.categorical_features
+    schema, table = read_training_table(X, chosen, reading.schema, is_whole=False)
     rows, digest = Selection(table, reading.weighty(partition)), None
     schema = reading.schema or schema.with_levels_of(rows)
     if reading.max_bins is not None and rows.n_rows:

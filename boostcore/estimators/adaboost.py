@@ -46,9 +46,11 @@ from boostcore.training.adaboost import (
     model_learner,
     tree_learner,
 )
-from boostcore.training.members import UserRows, last_step, predicted_numbers
+from boostcore.training.answers import predicted_numbers
+from boostcore.training.members import last_step
 from boostcore.training.progress import Progress
 from boostcore.training.reweighting import CLASSIFICATION_RULES, R2, Samme, decide
+from boostcore.training.user_rows import UserRows
 from boostcore.training.weights import apply_class_weights, weigh_classes
 
 # Larger nodes are binned first. Shallow trees get no second try, so the best cut is sharpened.

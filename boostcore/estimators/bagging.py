@@ -37,15 +37,11 @@ from boostcore.estimators.replicating import ATTRIBUTES, Replicator, is_our_tree
 from boostcore.estimators.scores import Classifier
 from boostcore.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from boostcore.model.forest import Forest
+from boostcore.training.answers import class_columns, member_scores
 from boostcore.training.bagging import Bags, fit_on_bag, out_of_bag_means, with_features
 from boostcore.training.forest import Draw, out_of_bag_scores
-from boostcore.training.members import (
-    UserRows,
-    class_columns,
-    member_scores,
-    seeded_clone,
-    takes_weights,
-)
+from boostcore.training.members import seeded_clone, takes_weights
+from boostcore.training.user_rows import UserRows
 from boostcore.training.weights import weighted_rows
 
 BAGGING = {

@@ -208,7 +208,7 @@ class BaseGradientBoosting(CallbackSupportMixin, BoostedTrees):
         self._check_offset(offset)
         n_outputs = len(self._ensemble.base)
         if offset is not None:
-            return read_offset(offset, n_rows, n_outputs, self._link, "offset")
+            return read_offset(offset, n_rows, n_outputs, vars(self), "offset")
         return self._init_scores(X, n_outputs) if "init_" in self.__dict__ else 0.0
 
     def _check_offset(self, offset: Any) -> None:

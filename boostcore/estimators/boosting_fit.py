@@ -29,9 +29,8 @@ from boostcore.estimators.boosting_settings import (
     resolve_settings,
     with_given,
 )
-from boostcore.estimators.constraints import read_directions
+from boostcore.estimators.constraints import is_monotone, read_directions
 from boostcore.model.ensemble import Ensemble
-from boostcore.model.structure import is_monotone
 from boostcore.training import automatic
 from boostcore.training.booster import Boosted, Booster, Start
 from boostcore.training.boosting import Observer, boost
@@ -224,7 +223,7 @@ class BoostingFit:
             scores += self._stand_in()._init_scores(given.X, n_outputs)
         if given.offset is not None:
             name = f"offset{given.suffix}"
-            scores += read_offset(given.offset, n_rows, n_outputs, self.loss.link, name)
+            scores += read_offset(given.offset, n_rows, n_outputs, self.attributes, name)
         return part.select(scores)
 
     def _earlier_scores(self, table: Supervision) -> np.ndarray:
@@ -242,6 +241,8 @@ class BoostingFit:
         held_out, stand_in = np.flatnonzero(roles == HELD_OUT), self._stand_in()
         has_validation = len(self.parts) > 1
         X, y, weights = self._given_rows(-1, None if has_validation else roles == HELD_OUT)
+        if "classes_" in self.attributes:
+            stand_in.__dict__["classes_"] = plain_labels(self.attributes["classes_"])
         scorer = sklearn.metrics.check_scoring(stand_in, self.estimator.scoring)
 
         def judge(scores: np.ndarray) -> float:

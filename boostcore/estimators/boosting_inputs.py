@@ -1,10 +1,12 @@
 """What a booster's `fit` was given for one set of rows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from boostcore.data.subsets import in_order
 from boostcore.data.table import Table
 from boostcore.data.targets import read_targets
 from boostcore.peers import ALONE, Peers
@@ -48,9 +50,12 @@ def training_and_validation(training: Given, validation: Given) -> list[Given]:
     return [training, validation]
 
 
-def read_offset(offset: Any, n_rows: int, n_outputs: int, link: str, name: str) -> np.ndarray:
-    """Return offsets that can be added to scores of shape (n_rows, n_outputs)."""
-    offset = np.full(n_rows, offset) if np.isscalar(offset) else offset
+def read_offset(
+    offset: Any, n_rows: int, n_outputs: int, state: Mapping[str, Any], name: str
+) -> np.ndarray:
+    """Return offsets for the (n_rows, n_outputs) scores of a model with this fitted `state`."""
+    link, classes = state["_link"], list(state.get("classes_", ()))
+    offset = np.full(n_rows, offset) if np.isscalar(offset) else in_order(offset, classes)
     columns = read_targets(offset, n_rows, several=True, name=name).reshape(n_rows, -1)
     # Under softmax, one offset for all classes would cancel.
     if columns.shape[1] not in ((n_outputs,) if link == "logit" else (1, n_outputs)):

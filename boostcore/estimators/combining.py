@@ -25,9 +25,11 @@ from boostcore.estimators.parameters import (
     check_parameters,
     integers,
 )
-from boostcore.training.members import UserRows, kind_of, run_members
+from boostcore.training.members import kind_of
 from boostcore.training.plain_members import for_members
+from boostcore.training.pool import run_members
 from boostcore.training.progress import Progress
+from boostcore.training.user_rows import UserRows
 
 MODEL = Values(
     "estimator",

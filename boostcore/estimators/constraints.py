@@ -1,10 +1,12 @@
-"""Reading `monotonic_cst` and `interaction_cst`."""
+"""Reading and checking `monotonic_cst` and `interaction_cst`."""
 
 from typing import Any
 
 import numpy as np
 
+from boostcore._shape import splits_follow
 from boostcore.data.schema import Schema
+from boostcore.model.ensemble import Ensemble
 
 
 def read_directions(monotonic_cst: Any, schema: Schema) -> np.ndarray | None:
@@ -32,6 +34,15 @@ def read_directions(monotonic_cst: Any, schema: Schema) -> np.ndarray | None:
             "If they should have one, pass their ranks as numbers."
         )
     return directions if directions.any() else None
+
+
+def is_monotone(ensemble: Ensemble, directions: np.ndarray) -> bool:
+    """Tell whether at every split the leaves' values follow the direction of its column."""
+    by_split = np.pad(directions, (0, len(ensemble.n_levels) - len(directions)))[ensemble.features]
+    if ensemble.statistics is not None and directions[ensemble.statistics.groups].any():
+        return False
+    values = ensemble.values[ensemble.leaf_values, 0]
+    return splits_follow(ensemble.splits["left_splits"], ensemble.tree_starts, by_split, values)
 
 
 def read_interactions(interaction_cst: Any, schema: Schema) -> tuple[np.ndarray | None, int]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from boostcore.data.seconds import spell_seconds
 from boostcore.estimators.tree import BaseDecisionTree
 from boostcore.model.structure import LEAF
 
@@ -66,7 +67,13 @@ def export_text(
     def branch_texts(node: int) -> list[str]:
         name = _on_one_line(names[tree.feature[node]])
         if node not in tree.listed_levels:
-            return [f"{name} {sign} {tree.threshold[node]:.{decimals}f}" for sign in ("<=", "> ")]
+            threshold, kind = tree.threshold[node], schema.kind_of_split(tree.feature[node])
+            if threshold == np.inf:
+                return [f"{name} is present", f"{name} is missing"]
+            text = (
+                f"{threshold:.{decimals}f}" if kind == "number" else spell_seconds(threshold, kind)
+            )
+            return [f"{name} {sign} {text}" for sign in ("<=", "> ")]
         levels = schema.levels[tree.feature[node]]
         members = ", ".join(repr(levels[level]) for level in tree.listed_levels[node])
         texts = [f"{name} in {{{members}}}", f"{name} not in {{{members}}}"]

@@ -12,7 +12,7 @@ from boostcore.estimators.tree import DecisionTreeClassifier, DecisionTreeRegres
 from boostcore.estimators.views import ForestHolder, MemberList, view_of
 from boostcore.model.ensemble import Ensemble
 from boostcore.model.forest import Forest
-from boostcore.training.members import UserRows
+from boostcore.training.user_rows import UserRows
 
 ATTRIBUTES = """estimator_ : estimator
         The unfitted model that the members are copies of.

@@ -19,18 +19,16 @@ from boostcore.estimators.parameters import (
     with_parameters,
 )
 from boostcore.estimators.scores import Classifier
-from boostcore.training.folds import Fold, split_rows
-from boostcore.training.members import (
-    UserRows,
+from boostcore.training.answers import (
     class_columns,
-    fit_member,
-    fit_on_part,
-    kind_of,
     label_columns,
     predicted_codes,
     predicted_numbers,
 )
+from boostcore.training.folds import Fold, split_rows
+from boostcore.training.members import fit_member, fit_on_part, kind_of
 from boostcore.training.plain_members import for_members
+from boostcore.training.user_rows import UserRows
 
 _METHODS = ("predict_proba", "decision_function", "predict")
 

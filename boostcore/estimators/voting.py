@@ -29,14 +29,10 @@ from boostcore.estimators.parameters import (
     with_parameters,
 )
 from boostcore.estimators.scores import Classifier
-from boostcore.training.members import (
-    UserRows,
-    class_columns,
-    fit_member,
-    predicted_codes,
-    predicted_numbers,
-)
+from boostcore.training.answers import class_columns, predicted_codes, predicted_numbers
+from boostcore.training.members import fit_member
 from boostcore.training.plain_members import for_members
+from boostcore.training.user_rows import UserRows
 
 # Shares of the vote that differ by less than this differ by rounding alone.
 _ROUNDING = 1e-12

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from boostcore._shape import add_upwards, link_nodes, splits_follow
+from boostcore._shape import add_upwards, link_nodes
 from boostcore._tree import CATEGORICAL_FLAG, MISSING_LEFT_FLAG
 from boostcore.model.ensemble import Ensemble
 from boostcore.model.forest import Forest
@@ -20,15 +20,6 @@ def link_tree(ensemble: Ensemble, tree: int) -> tuple[np.ndarray, np.ndarray]:
     """Return each node's right child, or `LEAF`, and its depth."""
     start, end = ensemble.tree_starts[tree : tree + 2]
     return link_nodes(ensemble.splits["left_splits"][start:end])
-
-
-def is_monotone(ensemble: Ensemble, directions: np.ndarray) -> bool:
-    """Tell whether at every split the leaves' values follow the direction of its column."""
-    by_split = np.pad(directions, (0, len(ensemble.n_levels) - len(directions)))[ensemble.features]
-    if ensemble.statistics is not None and directions[ensemble.statistics.groups].any():
-        return False
-    values = ensemble.values[ensemble.leaf_values, 0]
-    return splits_follow(ensemble.splits["left_splits"], ensemble.tree_starts, by_split, values)
 
 
 @dataclass(frozen=True, eq=False)

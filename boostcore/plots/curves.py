@@ -11,8 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from boostcore.data.subsets import conform
 from boostcore.plots.canvas import LITERAL, axes_or_new
+from boostcore.training.answers import member_scores
 from boostcore.training.bagging import with_features
-from boostcore.training.members import UserRows, member_scores
+from boostcore.training.members import kind_of
+from boostcore.training.user_rows import UserRows
 
 
 def plot_staged_error(
@@ -61,9 +63,9 @@ def _errors(model: Any, X: Any, y: Any) -> list[float]:
 
 def _running(model: Any, X: Any) -> Iterator[np.ndarray]:
     """Yield the predictions of bagging or a forest after each member."""
-    if not hasattr(model, "bootstrap"):
+    if not (hasattr(model, "bootstrap") and kind_of(model) in ("classifier", "regressor")):
         raise TypeError(f"{type(model).__name__} is no ensemble that grows member by member.")
-    X, total = conform(X, getattr(model, "_schema", None) or model._outline), np.zeros(())
+    X, total = conform(X, vars(model).get("_schema", vars(model).get("_outline"))), np.zeros(())
     features, classes = (
         getattr(model, "estimators_features_", None),
         getattr(model, "classes_", None),
@@ -102,7 +104,9 @@ def plot_scan(search: Any, parameter: str, *, ax: Axes | None = None) -> Axes:
     }
     grids = [search.param_grid] if hasattr(search.param_grid, "keys") else search.param_grid
     listed = [value for grid in grids for value in grid.get(parameter, ())]
-    order = {str(value): place for place, value in enumerate(listed)}
+    # GreedySearchCV tries a float32 as a Python float, which prints differently.
+    spellings = [(x, x.item() if isinstance(x, np.generic) else x) for x in listed]
+    order = {str(value): place for place, both in enumerate(spellings) for value in both}
     labels = {index: str(results["params"][index][parameter]) for index in on_scan.values()}
     shown = sorted(labels, key=lambda index: order[labels[index]])
     means, spreads = results["mean_test_score"][shown], results["std_test_score"][shown]

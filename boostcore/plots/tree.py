@@ -1,6 +1,5 @@
 """One tree, with the user's own column and category names."""
 
-from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ from matplotlib.axes import Axes
 
 from boostcore._tree import CATEGORICAL_FLAG, FEATURE_BITS, MISSING_LEFT_FLAG
 from boostcore.data.schema import Schema
+from boostcore.data.seconds import spell_seconds
 from boostcore.estimators.base import TreeEstimator
 from boostcore.estimators.cart import CartClassifier
 from boostcore.estimators.replicating import Replicator
@@ -18,7 +18,6 @@ _MOST_LEVELS_LISTED = 3
 _MOST_VALUES_LISTED = 4
 # Deeper trees have more boxes than a figure can hold.
 _DEEPEST = 8
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class _Box(NamedTuple):
@@ -89,8 +88,7 @@ class _Layout:
             question = self._list_levels(feature, int(threshold))
             answers = ["no, NA", "yes"] if missing_left else ["yes", "no, NA"]
         else:
-            is_derived = feature >= self.schema.n_columns
-            question = _compare(threshold, "number" if is_derived else self.schema.kinds[feature])
+            question = _compare(threshold, self.schema.kind_of_split(feature))
             answers = ["yes, NA", "no"] if missing_left else ["yes", "no, NA"]
         text, children = (
             f"{self.names[feature]}\n{question}",
@@ -118,10 +116,8 @@ def _some(words: list[str], most: int) -> str:
 def _compare(threshold: float, kind: str) -> str:
     if threshold == np.inf:
         return "is present"
-    if kind == "datetime":
-        return f"≤ {_EPOCH + timedelta(seconds=threshold):%Y-%m-%d %H:%M:%S}"
-    if kind in ("duration", "time"):
-        return f"≤ {timedelta(seconds=threshold)}"
+    if kind != "number":
+        return f"≤ {spell_seconds(threshold, kind)}"
     # Large numbers are often identifiers or counts, whose last digits matter.
     return f"≤ {threshold:,.1f}" if 1e4 <= abs(threshold) < 1e15 else f"≤ {threshold:.5g}"
 

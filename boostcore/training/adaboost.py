@@ -9,17 +9,12 @@ import numpy as np
 from boostcore._portable import exp, log
 from boostcore._team import Team
 from boostcore.training.forest import growth_key
-from boostcore.training.members import (
-    UserRows,
-    fit_member,
-    fit_on_draws,
-    seeded_clone,
-    takes_weights,
-)
+from boostcore.training.members import fit_member, fit_on_draws, seeded_clone, takes_weights
 from boostcore.training.progress import Progress
 from boostcore.training.reweighting import Discrete, Rule, Samme, decide
 from boostcore.training.stumps import with_opposite_sides
 from boostcore.training.trees import TrainingSet, TreeTrainer
+from boostcore.training.user_rows import UserRows
 
 # Trains a member under the rows' weights, and returns it with its answers for those rows.
 Learner = Callable[[np.ndarray], tuple[Any, np.ndarray]]

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from boostcore.data.subsets import take_columns, take_rows
+from boostcore.training.answers import member_scores
 from boostcore.training.forest import Bootstrap, sampling_key
-from boostcore.training.members import UserRows, fit_on_draws, member_scores, takes_weights
+from boostcore.training.members import fit_on_draws, takes_weights
+from boostcore.training.user_rows import UserRows
 
 _ROWS, _FEATURES, _SEEDS = range(3)
 

@@ -6,7 +6,7 @@ from boostcore._sampling import hash_prints
 from boostcore.data.binned import BinnedTable
 
 _LEAST_SHARE_OF_COPIES = 0.02
-_LEAST_SHARE_ALONE = 0.03
+_LEAST_RECURRENCES, _LEAST_SHARE_ALONE = 10, 0.03
 # Copies differ in their targets at most this much as often as unrelated rows do.
 _MOST_DISAGREEMENT = 0.2
 _MULTIPLIER = 0x9E3779B97F4A7C15
@@ -34,9 +34,11 @@ def find_copies(table: BinnedTable, usable: np.ndarray, targets: np.ndarray) -> 
 
 
 def _are_drawn_from_few(counts: np.ndarray) -> bool:
-    """Where hardly a row is alone and the counts vary, as with a shop's products, few are new."""
+    """Where rows recur many times, and unevenly, as a shop's products do, few will be new."""
     are_even = np.bincount(counts).max() > len(counts) / 2
-    return np.count_nonzero(counts == 1) < _LEAST_SHARE_ALONE * counts.sum() and not are_even
+    n_alone = np.count_nonzero(counts == 1)
+    are_many = counts.mean() >= _LEAST_RECURRENCES and n_alone < _LEAST_SHARE_ALONE * counts.sum()
+    return bool(are_many and not are_even)
 
 
 def _share_targets(targets: np.ndarray, originals: np.ndarray, n_copies: int) -> bool:

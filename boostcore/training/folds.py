@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boostcore.training.members import UserRows
+from boostcore.training.user_rows import UserRows
 
 
 class Fold(NamedTuple):

@@ -47,7 +47,10 @@ def for_members(X: Any, members: Iterable[Any]) -> Any:
 
 
 def _is_plain(member: Any) -> bool:
-    return type(member).__module__.startswith(_PLAIN_MODULES) and "estimator" not in vars(member)
+    """An inner estimator or a kernel of the user's own would see what the member is given."""
+    if not type(member).__module__.startswith(_PLAIN_MODULES):
+        return False
+    return "estimator" not in vars(member) and not callable(vars(member).get("kernel"))
 
 
 def teach(member: Any, X: Any, y: Any, **options: Any) -> None:

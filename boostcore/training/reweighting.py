@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boostcore._portable import exp, log
-from boostcore.training.members import class_columns, predicted_codes, predicted_numbers
+from boostcore.training.answers import class_columns, predicted_codes, predicted_numbers
 
 _LEAST_PROBABILITY = np.finfo(np.float64).eps
 

@@ -16,7 +16,7 @@ _LEAST_SPACED_ROWS = 16_384
 class Totals(NamedTuple):
     """Weighted sums of the rows' losses, and the weight of the rows out of the next bag.
 
-    With several targets, each has an equal share of `balanced_held_out` at the start.
+    In `balanced_held_out`, each of several targets counts relative to its loss at the start.
     """
 
     training: float

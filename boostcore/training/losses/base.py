@@ -176,8 +176,11 @@ class Separate(Loss):
             return totals
         held_out = losses[:, 1]
         if self._balance is None:
-            share = totals.held_out / max(int(np.count_nonzero(held_out)), 1)
-            self._balance = share / np.where(held_out, held_out, np.inf)
+            # The held-out rows may lack a target's rare events, and then have next to no loss.
+            share = self.rows.held_out_weight / self.rows.training_weight
+            sizes = np.maximum(held_out, share * losses[:, 0])
+            factors = 1 / np.where(sizes, sizes, np.inf)
+            self._balance = factors * (totals.held_out / ((held_out * factors).sum() or 1))
         return totals._replace(balanced_held_out=float((held_out * self._balance).sum()))
 
     def of_output(self, output: int) -> Loss:

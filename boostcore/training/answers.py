@@ -1,0 +1,66 @@
+"""What any model with scikit-learn's interface predicts, checked and in the ensemble's terms."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from boostcore.data.subsets import count_rows
+from boostcore.data.targets import encode_labels, read_targets
+from boostcore.training.plain_members import ask
+
+# So few labels are found by bisection sooner than a table of them is made.
+_MOST_SEARCHED_ROWS = 8192
+
+
+def predicted_codes(member: Any, X: Any, classes: np.ndarray) -> np.ndarray:
+    """Return the position in `classes` of each label that the member predicts."""
+    labels, n_rows = np.asarray(ask(member, "predict", X)).ravel(), count_rows(X)
+    if labels.dtype == classes.dtype != object and len(labels) == n_rows <= _MOST_SEARCHED_ROWS:
+        codes = classes[:-1].searchsorted(labels)
+        if (classes.take(codes) == labels).all():
+            return codes.astype(np.int32)
+    return encode_labels(labels, classes, n_rows, f"The prediction of {type(member).__name__}")
+
+
+def predicted_numbers(member: Any, X: Any) -> np.ndarray:
+    numbers = np.asarray(ask(member, "predict", X)).ravel()
+    return read_targets(numbers, count_rows(X), name=f"the prediction of {type(member).__name__}")
+
+
+def class_columns(member: Any, method: str, X: Any, classes: np.ndarray) -> np.ndarray:
+    """Return a column per class from `predict_proba` or `decision_function`.
+
+    A class that the member never saw has probability 0, or the row's lowest score.
+    """
+    given = np.asarray(ask(member, method, X), dtype=np.float64)
+    if given.ndim == 1:
+        given = np.column_stack([-given, given])
+    known = np.asarray(getattr(member, "classes_", classes))
+    if np.array_equal(known, classes):
+        return given
+    columns = np.zeros((len(given), len(classes)))
+    if method == "decision_function":
+        columns += given.min(axis=1, keepdims=True)
+    name = f"classes_ of {type(member).__name__}"
+    columns[:, encode_labels(known, classes, len(known), name)] = given
+    return columns
+
+
+def label_columns(member: Any, method: str, X: Any) -> np.ndarray:
+    """Return a column for each of several labels: its probability, its score, or 0 and 1."""
+    given = ask(member, method, X)
+    if not isinstance(given, list):
+        return np.asarray(given.toarray() if issparse(given) else given, dtype=np.float64)
+    # A label that the member saw in no row, or in all, has a single class.
+    pairs = zip(given, member.classes_, strict=True)
+    return np.column_stack([chances[:, known == 1].sum(axis=1) for chances, known in pairs])
+
+
+def member_scores(member: Any, X: Any, classes: np.ndarray | None) -> np.ndarray:
+    """Return what is averaged: a column of predictions, probabilities, or else one-hot votes."""
+    if classes is None:
+        return predicted_numbers(member, X)[:, None]
+    if hasattr(member, "predict_proba"):
+        return class_columns(member, "predict_proba", X, classes)
+    return np.eye(len(classes))[predicted_codes(member, X, classes)]

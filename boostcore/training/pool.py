@@ -1,0 +1,62 @@
+"""Fitting several members at once, each on its share of the cores."""
+
+import os
+from collections.abc import Callable, Iterable
+from threading import Lock
+from typing import Any
+
+from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import threadpool_limits
+
+from boostcore.threads import count_threads
+from boostcore.training.members import parameters_named
+from boostcore.training.progress import Progress
+
+# joblib has one pool of processes, and hangs if a thread resizes it while another is using it.
+_POOL_IN_USE = Lock()
+
+
+def run_members(
+    work: Callable[..., Any],
+    tasks: Iterable[tuple],
+    n_tasks: int,
+    n_jobs: int | None,
+    progress: Progress,
+) -> list[Any]:
+    """Return `work(member, ...)` for each task in order, sharing the cores among `n_jobs` workers.
+
+    With None the members take turns, and each may use every core. So they do while another thread
+    has the workers.
+    """
+    n_workers = 1 if n_jobs is None else min(count_threads(n_jobs), n_tasks)
+    if n_workers <= 1 or not _POOL_IN_USE.acquire(blocking=False):
+        return _collect((work(*task) for task in tasks), progress)
+    try:
+        share = max(1, count_threads(None) // n_workers)
+        calls = (delayed(_run_within)(share, os.getpid(), work, *task) for task in tasks)
+        return _collect(Parallel(n_workers, return_as="generator")(calls), progress)
+    finally:
+        _POOL_IN_USE.release()
+
+
+def _collect(results: Iterable[Any], progress: Progress) -> list[Any]:
+    collected = []
+    for result in results:
+        collected.append(result)
+        progress.advance()
+    return collected
+
+
+def _run_within(
+    n_threads: int, caller: int, work: Callable[..., Any], member: Any, *rest: Any
+) -> Any:
+    asked = parameters_named(member, "n_jobs")
+    greedy = {key: n for key, n in asked.items() if n is not None and not 0 <= n <= n_threads}
+    for key in greedy:
+        member.set_params(**{key: n_threads})
+    # OpenMP's limit belongs to the thread, but BLAS's would change for the caller's whole process.
+    with threadpool_limits(n_threads, "openmp" if os.getpid() == caller else None):
+        result = work(member, *rest)
+    for key, n in greedy.items():
+        member.set_params(**{key: n})
+    return result
