@@ -94,6 +94,38 @@ def test_giant_targets_that_nothing_explains_spoil_no_other_row():
     assert np.quantile(abs(model.predict(X[2000:]) - y[2000:]), 0.9) < 0.3
 
 
+def test_a_segment_of_giant_targets_is_learned_without_its_noise():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(8000, 8))
+    means = np.exp(0.3 * X[:, 0]) * np.where(X[:, 4] > 2, 300, 1)
+    model = regressor().fit(X[:3000], means[:3000] * rng.lognormal(-0.245, 0.7, 3000))
+    assert model.score(X[3000:], means[3000:]) > 0.7
+    assert np.median(abs(model.predict(X[3000:]) - means[3000:])) < 0.3
+
+
+def test_many_giants_that_nothing_explains_are_no_segment():
+    X = np.random.default_rng(0).normal(size=(3000, 5))
+    y = X[:, 0] + np.sin(2 * X[:, 1])
+    model = regressor().fit(X[:2000], np.append([1000] * 20, y[20:2000]))
+    assert np.median(abs(model.predict(X[2000:]) - y[2000:])) < 0.3
+
+
+def test_a_few_dozen_noisy_labels_give_no_false_certainty():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 5))
+    y = X[:, 0] + rng.logistic(size=2000) > 0
+    assert log_loss(y[40:], classifier().fit(X[:40], y[:40]).predict_proba(X[40:])) < 0.8
+
+
+def test_the_count_of_a_level_does_not_give_an_oversampled_class_away():
+    rng = np.random.default_rng(0)
+    x, ids = rng.normal(size=6000), rng.integers(400, size=(6000, 2)).astype(str)
+    X, y = pd.DataFrame(ids).assign(x=x), x + rng.logistic(size=6000) > 2.5
+    rows = np.r_[:3000, np.flatnonzero(y[:3000]).repeat(2)]
+    chances = classifier().fit(X.iloc[rows], y[rows]).predict_proba(X[3000:])[:, 1]
+    assert roc_auc_score(y[3000:], chances) > roc_auc_score(y[3000:], x[3000:]) - 0.05
+
+
 def test_a_long_tail_is_not_learned_by_heart():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(4000, 5)), rng.lognormal(size=4000)

@@ -112,7 +112,8 @@ class BoostingFit:
     def _plan(self, data: Dataset) -> StatisticsPlan:
         classes = self.loss.strata(data.targets)
         targets = data.targets if classes is None else class_indicators(classes, data.table)
-        return StatisticsPlan.choose(data.table, targets, self._hold_outs.hashes(1))
+        hold_outs = self._hold_outs
+        return StatisticsPlan.choose(data.table, targets, hold_outs.hashes(1), hold_outs.ties_rows)
 
     def alternative(self, data: Dataset, trial: Booster) -> tuple[Dataset, BoostingSettings] | None:
         if not self._recipe.may_retry:

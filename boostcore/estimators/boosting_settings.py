@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from boostcore.data.schema import Schema
 from boostcore.estimators.constraints import read_directions, read_interactions
@@ -71,15 +72,15 @@ def _shape(data: Dataset, loss: Loss, hold_outs: HoldOuts) -> automatic.Shape:
     n_features = max(int(data.usable.sum()), 1)
     has_link = loss.link != "identity"
     pull = hold_outs.pull if isinstance(loss.of_output(0), SquaredError) else 0.0
-    return automatic.Shape(
-        data.n_training_rows, n_features, loss.n_outputs, has_link, hold_outs.dominance, pull
-    )
+    sizes = data.n_training_rows, n_features, loss.n_outputs
+    has_segment = pull > 0 and hold_outs.giants_are_a_segment
+    return automatic.Shape(*sizes, has_link, hold_outs.dominance, pull, has_segment)
 
 
 def _searches(booster: Any, data: Dataset) -> bool:
     """Whether the number of rounds is to be found by early stopping."""
     return booster.n_estimators == "auto" and (
-        automatic.can_stop_early(data.n_training_rows)
+        automatic.can_stop_early(data.n_training_rows, is_classifier(booster))
         or data.has_validation
         or booster.n_iter_no_change is not None
         or booster.cv is not None

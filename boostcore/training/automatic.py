@@ -10,6 +10,8 @@ _LEAST_MOST_ROUNDS = 500
 _MOST_WORK = 2e11
 # With fewer rows, a hold-out says too little to stop by.
 _LEAST_ROWS_TO_HOLD_OUT = 50
+# But unwatched probabilities run to 0 and 1, which is worse than a rough stop.
+_LEAST_LABELS_TO_HOLD_OUT = 20
 # Held-out rows beyond this many hardly sharpen the choice, and too few are made up by folds.
 _MOST_HELD_OUT_ROWS = 25_000
 _LEAST_HELD_OUT_ROWS = 700
@@ -18,6 +20,7 @@ _MOST_ROWS_TO_REFIT = 1_000_000
 _AFFORDABLE_TREES = 900
 _MOST_DOMINANCE_OF_A_LONG_TAIL = 30
 _MOST_HARMLESS_PULL = 3
+_MOST_PULL_OF_A_SEGMENT = 50
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Shape:
 
     `dominance` is how many times some rows' weights or targets outsize the others', or 1.
     `pull` is how far such targets move the first prediction, in units of the others' spread.
+    With `has_segment`, they are a kind of row that can be learned.
     """
 
     n_rows: int
@@ -34,6 +38,7 @@ class Shape:
     has_link: bool
     dominance: float = 1.0
     pull: float = 0.0
+    has_segment: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,8 +68,8 @@ class Recipe:
         return max(10, round(self.patience / self.learning_rate))
 
 
-def can_stop_early(n_rows: int) -> bool:
-    return n_rows >= _LEAST_ROWS_TO_HOLD_OUT
+def can_stop_early(n_rows: int, has_classes: bool) -> bool:
+    return n_rows >= (_LEAST_LABELS_TO_HOLD_OUT if has_classes else _LEAST_ROWS_TO_HOLD_OUT)
 
 
 def min_samples_leaf(n_rows: int, stops_early: bool) -> int:
@@ -80,11 +85,15 @@ def plain_recipe(n_rounds: int) -> Recipe:
 def searching_recipe(shape: Shape) -> Recipe:
     """For rounds that are found by early stopping."""
     recipe = _ordinary_recipe(shape)
+    least_rounds = math.log(max(shape.pull, 1)) + 5
+    if shape.has_segment and shape.pull <= _MOST_PULL_OF_A_SEGMENT:
+        # No giant is held out, so the search would see only the harm that they do to the others.
+        return replace(recipe, least_rounds=least_rounds)
     if shape.pull <= _MOST_HARMLESS_PULL:
         return recipe
     # Giants spoil every row that shares their leaf, so they get leaves of their own. A held-out
     # row may land in one, and must not end the fit before the others are learned.
-    return replace(exact_recipe(recipe), isolates_rows=True, least_rounds=math.log(shape.pull) + 5)
+    return replace(exact_recipe(recipe), isolates_rows=True, least_rounds=least_rounds)
 
 
 def exact_recipe(recipe: Recipe) -> Recipe:

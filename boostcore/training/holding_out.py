@@ -16,6 +16,7 @@ from boostcore.training.sums import mean
 
 # A row this many times beyond the 90th percentile would decide the held-out loss by itself.
 _OUTLYING = 30
+_LEAST_GIANTS_IN_A_SEGMENT, _LEAST_COMPANY = 15, 0.15
 
 
 def _found_once(find: Callable[[Any], Any]) -> Any:
@@ -80,6 +81,30 @@ class HoldOuts:
         if self._prints is None:
             return hash_rows(key, table.n_training_rows, table.first_row)
         return hash_prints(key, self._prints)
+
+    @property
+    def ties_rows(self) -> bool:
+        return self._prints is not None
+
+    @property
+    def giants_are_a_segment(self) -> bool:
+        """Whether the outsize rows are many, and some column goes far to tell which they are."""
+        table, are_giants = self.data.table, ~self._outsize[0]
+        n_giants = table.peers.sum(int(np.count_nonzero(are_giants)))
+        if n_giants < _LEAST_GIANTS_IN_A_SEGMENT:
+            return False
+        for feature in np.flatnonzero(self.data.usable).tolist():
+            codes = table.dense_codes(feature)[: table.n_training_rows]
+            n_codes = table.bins.counts[feature] + 1
+            giants, rows = (
+                table.peers.sum(np.bincount(some, minlength=n_codes))
+                for some in (codes[are_giants], codes)
+            )
+            # The chance that another row in a giant's bin is one too.
+            company = (giants * (giants - 1) / np.maximum(rows - 1, 1)).sum() / n_giants
+            if company >= _LEAST_COMPANY + n_giants / table.n_all_training_rows:
+                return True
+        return False
 
     @property
     def dominance(self) -> float:

@@ -44,20 +44,26 @@ class _Group:
 
 @dataclass(frozen=True)
 class StatisticsPlan:
-    """Which statistics a table gets. `targets` are centred and scaled anew for each use."""
+    """Which statistics a table gets. `targets` are centred and scaled anew for each use.
+
+    If rows `are_tied`, some belong together, as copies do, and share a fold.
+    """
 
     groups: list[_Group]
     targets: np.ndarray
     folds: np.ndarray
+    are_tied: bool
 
     @classmethod
-    def choose(cls, table: BinnedTable, targets: np.ndarray, hashes: np.ndarray) -> Self:
+    def choose(
+        cls, table: BinnedTable, targets: np.ndarray, hashes: np.ndarray, are_tied: bool = False
+    ) -> Self:
         """Plan for the columns with the most levels. A training row's hash gives its fold."""
         targets = targets[:_MOST_TARGETS]
         groups = _choose_groups(table, _MOST_FEATURES // (len(targets) + 1))
         folds = np.zeros(table.n_rows, np.uint8)
         folds[: table.n_training_rows] = hashes % _N_FOLDS
-        return cls(groups, targets, folds)
+        return cls(groups, targets, folds, are_tied)
 
     def with_pairs(self, table: BinnedTable, pairs: list[Pair]) -> Self:
         return replace(self, groups=self.groups + [_group(table, pair) for pair in pairs])
@@ -86,8 +92,10 @@ class StatisticsPlan:
         found: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
         def summarise(index: int, worker: int) -> None:
-            group = self.groups[index]
-            found[index] = _summarise(group, excess, weights, folds, derived[index], table.peers)
+            group, own = self.groups[index], derived[index]
+            found[index] = _summarise(
+                group, excess, weights, folds, self.are_tied, own, table.peers
+            )
 
         # Peers must take the groups in the same order.
         (team if team.peers.size == 1 else team.member(0)).each(summarise, len(self.groups))
@@ -187,6 +195,7 @@ def _summarise(
     excess: list[np.ndarray],
     weights: np.ndarray,
     folds: np.ndarray,
+    are_tied: bool,
     derived: np.ndarray,
     peers: Peers,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -206,6 +215,10 @@ def _summarise(
     counts = peers.sum(np.bincount(group.key_of_row[trains], minlength=len(group.keys)))
     # A new row is not among those counted, so a training row does not count itself either.
     derived[-1] = counts.take(group.key_of_row) - trains
+    if are_tied:
+        # Nor its copies, whose number may give its class away. The other folds stand for all.
+        others = sum_outside_each_fold(trains).take(cells)
+        derived[-1] = np.where(trains, others * _N_FOLDS // (_N_FOLDS - 1), others)
     values = np.column_stack([*(one[:, _N_FOLDS] for one in means), counts]).astype(np.float32)
     return group.keys[counts > 0], values[counts > 0]
 
