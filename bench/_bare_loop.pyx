@@ -9,12 +9,22 @@ cpdef enum:
     LANES = 8
 
 
-def add_in_order(uint64_t[::1] cells, Py_ssize_t n_rows):
+cdef inline void add(
+    uint64_t* first, Py_ssize_t n_rows, const int row_step, const int lane_step
+) noexcept:
     """Read no bins, so that only the load, the addition and the store remain."""
     cdef Py_ssize_t row, lane
-    cdef uint64_t* first = &cells[0]
     cdef uint64_t* cell
     for row in range(n_rows):
-        cell = first + LANES * (row & 255)
+        cell = first + row_step * (row & 255)
         for lane in range(LANES):
-            cell[lane] += row
+            cell[lane * lane_step] += row
+
+
+def add_in_order(uint64_t[::1] cells, Py_ssize_t n_rows):
+    add(&cells[0], n_rows, LANES, 1)
+
+
+def add_apart(uint64_t[::1] cells, Py_ssize_t n_rows):
+    """Give each lane cache lines of its own, as a histogram does. No two lie 4 KiB apart."""
+    add(&cells[0], n_rows, 1, 256 + 24)

@@ -22,14 +22,15 @@ def _best_seconds(call: Callable[[], Any]) -> float:
     return min(timeit.repeat(call, number=1, repeat=15))
 
 
-def _bare_nanoseconds() -> float:
+def _bare_nanoseconds() -> list[float]:
     import pyximport
 
     with tempfile.TemporaryDirectory() as folder:
         pyximport.install(build_dir=folder)
         loop = importlib.import_module("bench._bare_loop")
-    add = partial(loop.add_in_order, np.zeros(256 * loop.LANES, np.uint64), N_ROWS)
-    return 1e9 * _best_seconds(add) / (N_ROWS * loop.LANES)
+    cells = np.zeros(512 * loop.LANES, np.uint64)
+    calls = (partial(add, cells, N_ROWS) for add in (loop.add_in_order, loop.add_apart))
+    return [1e9 * _best_seconds(call) / (N_ROWS * loop.LANES) for call in calls]
 
 
 def _our_nanoseconds() -> float:
@@ -63,9 +64,10 @@ def _our_nanoseconds() -> float:
 
 
 def limit_table() -> str:
-    limit = _bare_nanoseconds()
+    limit, apart = _bare_nanoseconds()
     times = {
         "The limit: consecutive cells in the L1 cache, and no bins to read": limit,
+        "The same with each addition in another cache line, as in any histogram": apart,
         f"boostcore's root histogram of {N_ROWS:,} × {N_COLUMNS}, from memory": _our_nanoseconds(),
     }
     rows = [

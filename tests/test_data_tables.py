@@ -15,6 +15,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
+from boostcore._compressed import is_canonical
 from boostcore.data.schema import read_training_table
 from boostcore.data.table import CORE_DTYPES
 
@@ -448,3 +449,16 @@ def test_a_frame_of_sparse_columns_stays_sparse():
     for result in (table, schema.read(frame[["c", "a", "b"]])):
         assert result.values.nnz == 4
         assert_array_equal(dense(result), SPARSE)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_compressed_indices_are_canonical_if_each_run_ascends_within_bounds(dtype):
+    rng, verdicts = np.random.default_rng(0), []
+    for _ in range(500):
+        runs = [rng.integers(-1, 9, rng.integers(3)) for _ in range(rng.integers(1, 5))]
+        starts = np.cumsum([0, *map(len, runs)], dtype=dtype)
+        verdicts.append(all((np.diff([-1, *run, 8]) > 0).all() for run in runs))
+        assert is_canonical(starts, np.concatenate(runs, dtype=dtype), 8) == verdicts[-1]
+    assert 0.2 < np.mean(verdicts) < 0.8
+    for starts in ([0, 3, 2], [1, 1, 2], [0, 1, 1], [0, -1, 2]):
+        assert not is_canonical(np.array(starts, dtype), np.arange(2, dtype=dtype), 8)

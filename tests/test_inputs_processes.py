@@ -34,6 +34,7 @@ from boostcore import (
     load,
     show_versions,
 )
+from boostcore._team import dismiss_crews
 from boostcore.threads import _within_quota, count_threads
 from boostcore.training import progress
 
@@ -184,7 +185,7 @@ def one_core():
 
 def share_of_other_threads(function):
     """The share of a call's work that is done outside the calling thread."""
-    time.sleep(0.05)  # Helpers spin for a moment after their last job
+    dismiss_crews()  # The helpers of an earlier test may still be spinning.
     everyone, caller = time.process_time(), time.thread_time()
     while time.process_time() < everyone + 0.1:
         function()
