@@ -6,6 +6,7 @@ import pytest
 from engine_tables import binned, shops_by_year
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.sparse import csr_array
 from sklearn.metrics import log_loss, roc_auc_score
 
@@ -101,6 +102,15 @@ def test_a_segment_of_giant_targets_is_learned_without_its_noise():
     model = regressor().fit(X[:3000], means[:3000] * rng.lognormal(-0.245, 0.7, 3000))
     assert model.score(X[3000:], means[3000:]) > 0.7
     assert np.median(abs(model.predict(X[3000:]) - means[3000:])) < 0.3
+
+
+def test_a_word_can_mark_a_segment_of_giants():
+    rng = np.random.default_rng(0)
+    X = sparse.csr_array(rng.random((5000, 100)) < 0.02)
+    means = np.where(X[:, [7]].toarray()[:, 0], 300, 1)
+    y = means * rng.lognormal(-0.245, 0.7, 5000)
+    model = regressor().fit(X[:3000], y[:3000], X_val=X[3000:4000], y_val=y[3000:4000])
+    assert model.min_samples_leaf_ == 5
 
 
 def test_many_giants_that_nothing_explains_are_no_segment():

@@ -247,6 +247,12 @@ def test_intervals_as_labels_are_in_order_and_can_be_scored():
     assert model.score(X, labels) == np.mean(model.predict(X) == np.asarray(labels))
 
 
+def test_a_scorer_takes_the_higher_interval_for_the_positive_class():
+    X, y = table()
+    model = GradientBoostingClassifier(scoring="roc_auc", n_estimators=5, n_iter_no_change=5)
+    assert model.fit(X, pd.cut(y + 20, [5, 20, 100])).validation_score_.min() > 0.8
+
+
 def test_a_pipeline_is_a_member_under_metadata_routing_too():
     X, y = table()
     model = boostcore.BaggingRegressor(make_pipeline(StandardScaler(), Ridge()), random_state=0)

@@ -19,7 +19,7 @@ from boostcore.data.binning import bin_table
 from boostcore.data.groups import read_groups, renumber
 from boostcore.data.schema import Schema
 from boostcore.data.subsets import indexable, take_rows
-from boostcore.data.targets import plain_labels
+from boostcore.data.targets import encode_labels, plain_labels
 from boostcore.estimators.base import draw_seed
 from boostcore.estimators.boosting_inputs import Supervision, read_offset
 from boostcore.estimators.boosting_observers import Bar, Callbacks
@@ -242,8 +242,11 @@ class BoostingFit:
         held_out, stand_in = np.flatnonzero(roles == HELD_OUT), self._stand_in()
         has_validation = len(self.parts) > 1
         X, y, weights = self._given_rows(-1, None if has_validation else roles == HELD_OUT)
-        if "classes_" in self.attributes:
-            stand_in.__dict__["classes_"] = plain_labels(self.attributes["classes_"])
+        classes = self.attributes.get("classes_")
+        if classes is not None and plain_labels(classes) is not classes:
+            # scikit-learn cannot read such labels, and as text they might sort otherwise.
+            y = encode_labels(y, classes, len(y))
+            stand_in.__dict__["classes_"] = np.arange(len(classes))
         scorer = sklearn.metrics.check_scoring(stand_in, self.estimator.scoring)
 
         def judge(scores: np.ndarray) -> float:

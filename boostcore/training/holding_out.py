@@ -94,11 +94,12 @@ class HoldOuts:
         if n_giants < _LEAST_GIANTS_IN_A_SEGMENT:
             return False
         for feature in np.flatnonzero(self.data.usable).tolist():
-            codes = table.dense_codes(feature)[: table.n_training_rows]
-            n_codes = table.bins.counts[feature] + 1
+            # Of a sparse column, only the stored rows are looked at.
+            (codes, _, stored), n_codes = table.columns[feature], table.bins.counts[feature] + 1
+            marks = are_giants if stored is None else are_giants[stored[stored < len(are_giants)]]
             giants, rows = (
                 table.peers.sum(np.bincount(some, minlength=n_codes))
-                for some in (codes[are_giants], codes)
+                for some in (codes[: len(marks)][marks], codes[: len(marks)])
             )
             # The chance that another row in a giant's bin is one too.
             company = (giants * (giants - 1) / np.maximum(rows - 1, 1)).sum() / n_giants
