@@ -14,7 +14,7 @@ from boostcore.data.containers import open_frame, open_table
 from boostcore.data.names import names_and_numbering
 from boostcore.data.schema import Kind, ReadTable, Schema
 from boostcore.data.series import is_series
-from boostcore.data.sizes import check_size
+from boostcore.data.sizes import LIMITS, check_size
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def outline(X: Any) -> Schema | None:
 
 def conform(X: Any, schema: Schema | None) -> Any:
     """Return `X` with the columns of an `outline`, in their order."""
-    is_array = type(X) is np.ndarray and X.ndim == 2 and 0 < len(X) < 2**31
+    is_array = type(X) is np.ndarray and X.ndim == 2 and 0 < len(X) <= LIMITS["rows"]
     if is_array and schema is not None and X.shape[1] == schema.n_columns:
         return X
     if schema is None:

@@ -88,11 +88,11 @@ def _lengths(cluster: Cluster, member: Any) -> list[int]:
 def _blocks(member: Any) -> list[Any]:
     if not is_dask(member):
         return [delayed(member, traverse=False)]
-    # Dask's last optimisations merge a frame's partitions, by the columns that are read.
     if is_frame(member):
         # Dask fails to simplify a categorized frame from which two others are taken.
         with suppress(ValueError):
             member = member.simplify()
+    # Dask's last optimisations merge a frame's partitions, by the columns that are read.
     blocks = member.to_delayed(optimize_graph=False)
     return blocks if is_frame(member) else blocks.ravel().tolist()
 
