@@ -1,6 +1,7 @@
 """Pressing Ctrl-C during a call."""
 
 import signal
+import sys
 import threading
 import time
 import warnings
@@ -19,7 +20,15 @@ def _seconds_to_interrupt(function, delay):
             if not is_over.wait(seconds):
                 signal.raise_signal(signal.SIGINT)
 
+    def press_again_if_dropped(unraisable):
+        # Python drops an exception that is raised in a finaliser.
+        if unraisable.exc_type is KeyboardInterrupt:
+            threading.Timer(0.01, signal.raise_signal, [signal.SIGINT]).start()
+        else:
+            hook(unraisable)
+
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    hook, sys.unraisablehook = sys.unraisablehook, press_again_if_dropped
     start = time.monotonic()
     try:
         # An import that is interrupted may leave its file open.
@@ -32,6 +41,7 @@ def _seconds_to_interrupt(function, delay):
     finally:
         is_over.set()
         signal.signal(signal.SIGINT, handler)
+        sys.unraisablehook = hook
     return time.monotonic() - start - delay
 
 

@@ -1,10 +1,12 @@
 """Every estimator as a citizen of its process: signals, forks, threads, memory and files."""
 
 import copy
+import itertools
 import multiprocessing
 import os
 import pty
 import resource
+import signal
 import sys
 import tempfile
 import termios
@@ -30,6 +32,7 @@ from boostcore import (
     GradientBoostingRegressor,
     ModelFileError,
     RandomForestRegressor,
+    VotingRegressor,
     isa,
     load,
     show_versions,
@@ -65,6 +68,31 @@ def test_ctrl_c_ends_a_fit_and_keeps_the_earlier_model(entry, n_jobs, delay):
     model.set_params(**endless.get_params(deep=False))
     with left_unchanged(model, X[:200, :3]):
         assert stops_within_a_second(lambda: model.fit(X, y), delay)
+
+
+def press_ctrl_c_at_each_pipe_that_joblib_opens():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    X, y = ENTRIES[0].table()
+    endless = ENTRIES[0].default(**ENTRIES[0].endless)
+    model = VotingRegressor([("a", endless), ("b", endless)], n_jobs=2)
+    pipe = os.pipe
+
+    def pipe_after_a_press():
+        if next(pipes_to_go) == 0:
+            signal.raise_signal(signal.SIGINT)
+        return pipe()
+
+    os.pipe = pipe_after_a_press
+    for n_pipes in range(7):
+        pipes_to_go = itertools.count(n_pipes, -1)
+        with pytest.raises(KeyboardInterrupt):
+            model.fit(X, y)
+    model.set_params(a__n_estimators=3, b__n_estimators=3).fit(X, y)
+    assert_array_equal(model.predict(X), endless.fit(X, y).predict(X))
+
+
+def test_ctrl_c_while_workers_start_is_a_keyboard_interrupt():
+    run_apart(press_ctrl_c_at_each_pipe_that_joblib_opens)
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])

@@ -1,8 +1,11 @@
 """Fitting several members at once, each on its share of the cores."""
 
 import os
-from collections.abc import Callable, Iterable
-from threading import Lock
+import signal
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from threading import Lock, current_thread, main_thread
 from typing import Any
 
 from sklearn.utils.parallel import Parallel, delayed
@@ -29,14 +32,51 @@ def run_members(
     has the workers.
     """
     n_workers = 1 if n_jobs is None else min(count_threads(n_jobs), n_tasks)
-    if n_workers <= 1 or not _POOL_IN_USE.acquire(blocking=False):
-        return _collect((work(*task) for task in tasks), progress)
+    in_turns = (work(*task) for task in tasks)
+    if n_workers <= 1:
+        return _collect(in_turns, progress)
+    share = max(1, count_threads(None) // n_workers)
+    calls = (delayed(_run_within)(share, os.getpid(), work, *task) for task in tasks)
+    has_pool, results = False, in_turns
     try:
-        share = max(1, count_threads(None) // n_workers)
-        calls = (delayed(_run_within)(share, os.getpid(), work, *task) for task in tasks)
-        return _collect(Parallel(n_workers, return_as="generator")(calls), progress)
+        with _ctrl_c_put_off():
+            if has_pool := _POOL_IN_USE.acquire(blocking=False):
+                results = Parallel(n_workers, return_as="generator")(calls)
+        return _collect(results, progress)
+    except BaseException as error:
+        # This stops the workers, which would otherwise go on while the traceback is kept.
+        results.throw(error)
+        raise
     finally:
-        _POOL_IN_USE.release()
+        if has_pool:
+            _POOL_IN_USE.release()
+
+
+@contextmanager
+def _ctrl_c_put_off() -> Iterator[None]:
+    """Let one press of Ctrl-C take effect after the block. A second does not wait.
+
+    Interrupted while it starts its workers, joblib may hang or raise another exception.
+    """
+    handler = signal.getsignal(signal.SIGINT)
+    if current_thread() is not main_thread() or not callable(handler):
+        yield
+        return
+    presses = []
+
+    def note(number: int, frame: object) -> None:
+        presses.append(number)
+        signal.signal(signal.SIGINT, handler)
+
+    try:
+        signal.signal(signal.SIGINT, note)
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if presses:
+            # joblib prints a KeyError if it is stopped before it has queued the last task.
+            time.sleep(0.05)
+            signal.raise_signal(signal.SIGINT)
 
 
 def _collect(results: Iterable[Any], progress: Progress) -> list[Any]:
