@@ -5,7 +5,7 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
-from boostcore._lanes cimport LANES, Octet, octet_max, octet_min, octet_of
+from boostcore._lanes cimport LANES
 from boostcore._partition cimport Entry, Rule, partition_gathered
 from boostcore._random cimport derive_key, draw_below, hash_row
 from boostcore._ranks cimport RankedTable
@@ -55,18 +55,15 @@ cdef inline double place_threshold(double low, double high, double share) noexce
 
 
 cdef inline void find_neighbours(
-    const Octet* codes, Py_ssize_t count, uint32_t first_right, Py_ssize_t lane,
-    uint32_t* lowest, uint32_t* highest,
+    const uint32_t* codes, uint32_t count, uint32_t first_right, uint32_t* lowest, uint32_t* highest
 ) noexcept nogil:
-    """Find a lane's first and last code, counting round from `first_right`."""
-    cdef Octet counted, least = ~octet_of(0), most = octet_of(0)
-    cdef Py_ssize_t i
+    """Find where a lane first has its lowest and its highest code, counted from `first_right`."""
+    cdef uint64_t counted, least = <uint64_t>-1, most = 0
+    cdef size_t i
     for i in range(count):
-        counted = codes[i] - octet_of(first_right)
-        least = octet_min(least, counted)
-        most = octet_max(most, counted)
-    lowest[0] = (<uint32_t*>&least)[lane] + first_right
-    highest[0] = (<uint32_t*>&most)[lane] + first_right
+        counted = <uint64_t>(codes[i * LANES] - first_right) << 32
+        least, most = min(least, counted | i), max(most, counted | (count - i))
+    lowest[0], highest[0] = <uint32_t>least, count - <uint32_t>most
 
 
 @cython.final
@@ -412,8 +409,7 @@ cdef class CartGrower(Grower):
     cdef int _settle(self, Node* node, int32_t best, Rule* rule) except -1 nogil:
         """Fill `rule`, and give the node its levels or the rows beside its threshold."""
         cdef const Candidate* split = &self.candidates[best]
-        cdef const uint32_t* block = (<Searcher>self.searchers[0]).block
-        cdef const uint32_t* codes = block
+        cdef const uint32_t* codes = (<Searcher>self.searchers[0]).block
         node.categorical = self.table.n_levels[node.feature] >= 0
         if self.first_loaded <= best < self.end_loaded and not node.categorical:
             codes += best - self.first_loaded
@@ -425,16 +421,11 @@ cdef class CartGrower(Grower):
             return self._list_levels(
                 node, rule, <uint32_t>key_float(split.cut) if self.table.spaced else split.cut
             )
-        cdef Py_ssize_t lane = codes - block, last_left = 0, first_right = 0
-        cdef uint32_t lowest, highest
-        find_neighbours(<const Octet*>block, node.count, rule.first_right, lane, &lowest, &highest)
-        while codes[last_left * LANES] != highest:
-            last_left += 1
-        while codes[first_right * LANES] != lowest:
-            first_right += 1
+        cdef uint32_t last_left, first_right
+        find_neighbours(codes, node.count, rule.first_right, &first_right, &last_left)
         # Without missing values, `divide` sends them to the heavier child.
         node.missing_left = split.missing_left if split.has_missing else -1
-        node.threshold = INFINITY if lowest == 0 else 0
+        node.threshold = INFINITY if codes[<size_t>first_right * LANES] == 0 else 0
         cdef uint32_t* rows = self.spans[node - self.nodes].rows_beside
         rows[0], rows[1] = self.quest.entries[last_left], self.quest.entries[first_right]
         return 0

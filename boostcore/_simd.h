@@ -82,7 +82,6 @@ typedef double Pair __attribute__((vector_size(16), aligned(8)));
 typedef double Quad __attribute__((vector_size(32), aligned(8)));
 typedef uint64_t QuadBits __attribute__((vector_size(32), aligned(8)));
 typedef uint32_t Octet __attribute__((vector_size(32), aligned(4)));
-typedef int32_t SignedOctet __attribute__((vector_size(32), aligned(4)));
 typedef float Floats __attribute__((vector_size(32), aligned(4)));
 #define floats_bits(x) ((Octet)(x))
 #define bits_floats(x) ((Floats)(x))
@@ -92,27 +91,45 @@ typedef float Floats __attribute__((vector_size(32), aligned(4)));
 #define every_other(p) ((Quad){(p)[0], (p)[2], (p)[4], (p)[6]})
 #define quad_bits(x) ((QuadBits)(x))
 #define bits_quad(x) ((Quad)(x))
-#define quad_above(a, b) ((QuadBits)((a) > (b)))
-#define octet_above(a, b) ((Octet)((a) > (b)))
-#define small_octet_above(a, b) ((Octet)((SignedOctet)(a) > (SignedOctet)(b)))
-#define octet_equal(a, b) ((Octet)((a) == (b)))
+
 #if defined(__AVX2__)
 #include <immintrin.h>
-#define quad_select(mask, yes, no) ((Quad)_mm256_blendv_pd(no, yes, (__m256d)(mask)))
 #define widen_half(x, i) \
     ((QuadBits)_mm256_cvtepi32_epi64(_mm256_extracti128_si256((__m256i)(x), (i) / 4)))
-#define quad_max(a, b) ((Quad)_mm256_max_pd(a, b))
-#define octet_min(a, b) ((Octet)_mm256_min_epu32((__m256i)(a), (__m256i)(b)))
-#define octet_max(a, b) ((Octet)_mm256_max_epu32((__m256i)(a), (__m256i)(b)))
+#define PARTS_OF_WIDE 1
+#define quad_select(mask, yes, no) ((Quad)_mm256_blendv_pd(no, yes, (__m256d)(mask)))
 #else
 #define lane_at(x, i) ((int64_t)(int32_t)(x)[i])
 #define widen_half(x, i) \
     ((QuadBits){lane_at(x, i), lane_at(x, i + 1), lane_at(x, i + 2), lane_at(x, i + 3)})
-#define blend_bits(mask, yes, no) ((no) ^ (((yes) ^ (no)) & (mask)))
-#define quad_select(mask, yes, no) bits_quad(blend_bits(mask, quad_bits(yes), quad_bits(no)))
+#define PARTS_OF_WIDE 2
+#define quad_select(mask, yes, no) \
+    bits_quad(quad_bits(no) ^ ((quad_bits(yes) ^ quad_bits(no)) & (mask)))
+#endif
+
+/* GCC would compare a vector that is wider than a register one lane at a time. */
+#define BY_PARTS(name, Result, Vector, Lane, expression) \
+    static inline __attribute__((always_inline)) Result name(Vector first, Vector second) { \
+        typedef Lane Part __attribute__((vector_size(32 / PARTS_OF_WIDE))); \
+        union { Vector all; Part parts[PARTS_OF_WIDE]; Result result; } x = {first}, y = {second}; \
+        for (int i = 0; i < PARTS_OF_WIDE; i++) { \
+            Part a = x.parts[i], b = y.parts[i]; \
+            x.parts[i] = (Part)(expression); \
+        } \
+        return x.result; \
+    }
+BY_PARTS(quad_above, QuadBits, Quad, double, a > b)
+BY_PARTS(octet_above, Octet, Octet, uint32_t, a > b)
+BY_PARTS(small_octet_above, Octet, Octet, int32_t, a > b)
+BY_PARTS(octet_equal, Octet, Octet, uint32_t, a == b)
+#if defined(__AVX2__)
+#define quad_max(a, b) ((Quad)_mm256_max_pd(a, b))
+#define octet_min(a, b) ((Octet)_mm256_min_epu32((__m256i)(a), (__m256i)(b)))
+#define octet_max(a, b) ((Octet)_mm256_max_epu32((__m256i)(a), (__m256i)(b)))
+#else
 #define quad_max(a, b) quad_select(quad_above(a, b), a, b)
-#define octet_min(a, b) blend_bits(octet_above(a, b), b, a)
-#define octet_max(a, b) blend_bits(octet_above(a, b), a, b)
+BY_PARTS(octet_min, Octet, Octet, uint32_t, a ^ ((a ^ b) & (Part)(a > b)))
+BY_PARTS(octet_max, Octet, Octet, uint32_t, b ^ ((a ^ b) & (Part)(a > b)))
 #endif
 
 #endif
