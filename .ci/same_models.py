@@ -11,6 +11,10 @@ import numpy as np
 from sklearn.base import clone
 
 import boostcore
+from boostcore.model import predictor
+
+# Otherwise tables as small as these would never be sieved.
+predictor.price_of_crowns = lambda trees, n_splits: 0
 
 
 def problems():

@@ -18,7 +18,7 @@ cdef class StoredTrees:
     cdef const double* base
     cdef const double* values
     cdef const uint32_t* leaf_values  # NULL if each leaf has the row of its own number.
-    cdef const int32_t[::1] used_features
+    cdef readonly const int32_t[::1] used_features
     cdef const uint8_t* is_used
     cdef Py_ssize_t trees_per_walk
     cdef bint has_categories

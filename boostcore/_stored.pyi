@@ -8,4 +8,5 @@ class StoredTrees:
     width: int
     most_leaves: int
     steps_per_row: float
+    used_features: Any
     def __init__(self, ensemble: Any) -> None: ...

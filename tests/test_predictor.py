@@ -38,6 +38,12 @@ MODELS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def crowns_are_free(monkeypatch):
+    """Otherwise tables as small as these would never be sieved."""
+    monkeypatch.setattr(predictor, "price_of_crowns", lambda trees, n_splits: 0)
+
+
 @cache
 def case(name, missing=0.1):
     n_levels, settings = MODELS[name]
@@ -210,6 +216,16 @@ def test_only_large_batches_start_threads(monkeypatch):
     for rows in (X[:100], np.tile(X, (20, 1))):
         Predictor(ensemble).scores(as_table(rows), 2)
     assert sizes == [1, 2]
+
+
+def test_crowns_are_prepared_only_for_a_model_that_goes_on_predicting(monkeypatch):
+    monkeypatch.undo()
+    ensemble, X, stages = case("booster")
+    model, are_prepared = Predictor(ensemble), []
+    for _ in range(20):
+        assert_array_equal(model.scores(as_table(X[:100]), None), stages[-1][:100])
+        are_prepared.append("_crowns" in vars(model))
+    assert (are_prepared[0], are_prepared[-1]) == (False, True)
 
 
 def test_what_was_prepared_is_not_pickled():

@@ -50,7 +50,9 @@ class Schema:
     levels: tuple[tuple[Level, ...], ...]
     numbering: tuple[str, ...] | None = None
 
-    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+    def __reduce__(self) -> tuple[Any, tuple[Any, ...]]:
+        if self.kinds[0] != "category" and self.kinds == self.kinds[:1] * self.n_columns:
+            return uniform_schema, (self.names, self.kinds[0], self.n_columns, self.numbering)
         # The cached look-up tables would more than double the pickle.
         return type(self), tuple(getattr(self, field.name) for field in fields(self))
 
@@ -197,6 +199,13 @@ class Schema:
         if (column.content, kind) == ("text", "datetime"):
             fault += " Convert it first, as with pandas.to_datetime or read_csv's parse_dates."
         raise ValueError(fault)
+
+
+def uniform_schema(
+    names: tuple[str, ...] | None, kind: Kind, n_columns: int, numbering: tuple[str, ...] | None
+) -> Schema:
+    """Return the schema of columns that are all of one kind without levels."""
+    return Schema(names, (kind,) * n_columns, ((),) * n_columns, numbering)
 
 
 @dataclass(frozen=True)

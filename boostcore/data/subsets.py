@@ -12,7 +12,7 @@ from sklearn.utils import _safe_indexing  # Documented as public, despite its na
 from boostcore.data.arrays import as_array
 from boostcore.data.containers import open_frame, open_table
 from boostcore.data.names import names_and_numbering
-from boostcore.data.schema import Kind, ReadTable, Schema
+from boostcore.data.schema import ReadTable, Schema, uniform_schema
 from boostcore.data.series import is_series
 from boostcore.data.sizes import LIMITS, check_size
 
@@ -60,8 +60,7 @@ def outline(X: Any) -> Schema | None:
         return None
     source = open_table(X, for_reading=False)
     names, numbering = names_and_numbering(source.labels)
-    kinds: tuple[Kind, ...] = ("empty",)
-    return Schema(names, kinds * source.shape[1], ((),) * source.shape[1], numbering)
+    return uniform_schema(names, "empty", source.shape[1], numbering)
 
 
 def conform(X: Any, schema: Schema | None) -> Any:

@@ -144,6 +144,8 @@ def with_constructor(cls: _Class) -> _Class:
     bases = (estimator._fields,) if hasattr(cls, "_fields") else ()
     estimator._fields = make_dataclass(cls.__name__, declared, bases=bases, kw_only=True)
     estimator.__init__ = estimator._fields.__init__
+    # Every `clone` and `get_params` asks for this, and working it out takes most of their time.
+    estimator.__init__.__signature__ = inspect.signature(estimator.__init__)
     for name, _, _ in declared:
         delattr(cls, name)
     return cls

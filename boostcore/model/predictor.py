@@ -39,6 +39,12 @@ def _run(work: Callable[[Team], _Result], steps: float, n_jobs: int | None) -> _
     return run_with_team(min(n_threads, count_threads(n_jobs)) if n_threads > 1 else 1, work)
 
 
+def price_of_crowns(trees: StoredTrees, n_splits: int) -> int:
+    """The steps that repay preparing crowns. Those cut from large trees cost more, save less."""
+    is_cut = trees.most_leaves > MOST_CROWN_SPLITS + 1
+    return n_splits * (1000 if is_cut else 40) + len(trees.used_features) * 10_000
+
+
 class Predictor:
     """Routes rows through one ensemble. Safe to call from several threads at once.
 
@@ -48,6 +54,7 @@ class Predictor:
 
     def __init__(self, ensemble: Ensemble) -> None:
         self.ensemble = ensemble
+        self._steps_walked = 0.0
 
     def __reduce__(self) -> tuple[type, tuple[Ensemble]]:
         return type(self), (self.ensemble,)
@@ -150,6 +157,14 @@ class Predictor:
             self._route_block(block, result[rows], n_jobs, as_probabilities)
         return result
 
+    def _crowns_once_repaid(self, steps: float, n_splits: int) -> Crowns | None:
+        """Walk until that has lost about what the crowns cost, since many models predict once."""
+        if "_crowns" not in self.__dict__:
+            self._steps_walked += steps
+            if self._steps_walked < price_of_crowns(self.trees, n_splits):
+                return None
+        return self._crowns
+
     def _route_block(
         self, table: Table, result: np.ndarray, n_jobs: int | None, as_probabilities: bool
     ) -> None:
@@ -157,7 +172,7 @@ class Predictor:
         steps = table.n_rows * trees.steps_per_row
         # The sieve visits every split of the crowns, however few the rows are.
         crown_splits = min(len(self.ensemble.splits), MOST_CROWN_SPLITS * trees.n_trees)
-        crowns = self._crowns if steps > crown_splits else None
+        crowns = self._crowns_once_repaid(steps, crown_splits) if steps > crown_splits else None
         if crowns and crowns.are_whole:
             steps = crown_splits + table.n_rows * (trees.n_trees + table.n_columns) / 2
             _run(Sieve(trees, rows, result, crowns, as_probabilities).run, steps, n_jobs)
