@@ -5,13 +5,14 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
+from boostcore._keys cimport key_float
 from boostcore._lanes cimport LANES
 from boostcore._partition cimport Entry, Rule, partition_gathered
 from boostcore._random cimport derive_key, draw_below, hash_row
 from boostcore._ranks cimport RankedTable
 from boostcore._sample cimport ERROR, Sample, weigh
 from boostcore._search cimport Candidate, Quest, Searcher
-from boostcore._sorting cimport key_float, sort_keys
+from boostcore._sorting cimport sort_keys
 from boostcore._sparse_node cimport SparseNode
 from boostcore._team cimport Team
 from boostcore._tree cimport Grower, Node, is_leaf

@@ -1,10 +1,8 @@
 """Checking the indices of a CSR or CSC matrix in one pass, where SciPy takes five."""
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 
-ctypedef fused index_t:
-    int32_t
-    int64_t
+from boostcore._memory cimport index_t
 
 
 def is_canonical(const index_t[::1] starts, const index_t[::1] indices, int64_t n_places):

@@ -2,9 +2,10 @@
 
 cimport cython
 
+from boostcore._keys cimport float_key
 from boostcore._lanes cimport LANES
 from boostcore._random cimport derive_key, hash_row
-from boostcore._sorting cimport float_key, sort_keys
+from boostcore._sorting cimport sort_keys
 
 cdef enum:
     # Ordering levels by their means finds a large gain in pure noise, which would crowd out other

@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t
 
-from boostcore._memory cimport address_of
+from boostcore._memory cimport address_of, index_t
 from boostcore._stored cimport StoredTrees
 from boostcore._team cimport Task, Team
 
@@ -11,10 +11,6 @@ import numpy as np
 
 cdef enum:
     LEAVES_PER_TASK = 1 << 13
-
-ctypedef fused index_t:
-    int32_t
-    int64_t
 
 
 cdef struct Leaf:

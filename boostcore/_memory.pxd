@@ -1,4 +1,10 @@
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from libc.stdint cimport int32_t, int64_t
+
+# The indices of a SciPy sparse matrix.
+ctypedef fused index_t:
+    int32_t
+    int64_t
 
 
 cdef class Arena:

@@ -11,11 +11,12 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from boostcore._columns cimport Columns
+from boostcore._keys cimport unsigned_key
 from boostcore._memory cimport Arena
 from boostcore._nodes cimport CATEGORICAL, FEATURE_MASK, MISSING_LEFT, StoredSplit
 from boostcore._predict cimport Output, collect
 from boostcore._probabilities cimport to_probabilities
-from boostcore._simd cimport double_bits, opaque
+from boostcore._simd cimport opaque
 from boostcore._stored cimport StoredTrees
 from boostcore._walk cimport walk_row
 
@@ -43,12 +44,6 @@ cdef extern from *:
 cdef enum:
     LINK = 2
     SIBLINGS = 4
-
-
-cdef inline uint64_t key_of(double value) noexcept nogil:
-    """An integer in the order of the numbers, the same for both zeros."""
-    cdef int64_t bits = double_bits(value + 0.0)
-    return bits ^ ((bits >> 63) | (1ULL << 63))
 
 
 @cython.final
@@ -102,7 +97,7 @@ cdef class RowScorer:
             self.copy_listing(<int64_t>split.threshold, self.n_levels[feature], missing_right)
         else:
             feature += missing_right * self.trees.n_features
-            self.set_node(place, key_of(split.threshold), feature, child)
+            self.set_node(place, unsigned_key(split.threshold), feature, child)
         self.copy(child, tree, index + 1, split.left_splits, leaf)
         self.copy(child + 1, tree, index + skipped, size - skipped, leaf + skipped)
 
@@ -204,7 +199,7 @@ cdef class RowScorer:
         for j in range(self.trees.used_features.shape[0]):
             feature = self.trees.used_features[j]
             value = row[feature]
-            keys[feature] = keys[n_features + feature] = key_of(value)
+            keys[feature] = keys[n_features + feature] = unsigned_key(value)
             if value != value:
                 keys[feature], keys[n_features + feature] = 0, MISSING_RIGHT_KEY
             if self.n_levels[feature] >= 0:

@@ -3,9 +3,10 @@
 from libc.stdint cimport int32_t, int64_t
 
 from boostcore._cells cimport ROW_MASK
+from boostcore._keys cimport key_of
 from boostcore._memory cimport Arena
 from boostcore._partition cimport Entry
-from boostcore._selection cimport Items, Room, Selection, key_of, select, selection_of
+from boostcore._selection cimport Items, Room, Selection, select, selection_of
 from boostcore._shards cimport ORDINARY, PASSIVE, Shard, entries_of, span_of
 from boostcore._splitter cimport HistogramGrower
 from boostcore._tree cimport is_leaf

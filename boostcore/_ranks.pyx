@@ -4,11 +4,12 @@ cimport cython
 from libc.math cimport INFINITY, fabs, frexp, ldexp
 from libc.stdint cimport INT64_MAX, uint8_t, uint16_t, uint64_t, uintptr_t
 
+from boostcore._keys cimport float_key, key_of, value_of
 from boostcore._lanes cimport LANES
 from boostcore._memory cimport address_of
 from boostcore._partition cimport code_t
-from boostcore._simd cimport bits_double, double_bits, prefetch_to_l1
-from boostcore._sorting cimport float_key, sort_and_number
+from boostcore._simd cimport prefetch_to_l1
+from boostcore._sorting cimport sort_and_number
 from boostcore._team cimport Team
 
 from threading import Lock
@@ -88,23 +89,18 @@ cdef Spacing choose_spacing(const double* values, Py_ssize_t count) noexcept nog
     cdef int exponent
     # As integers the extremes vectorise.
     for i in range(count):
-        key, is_finite = ordered(double_bits(values[i])), -<int64_t>(fabs(values[i]) < INFINITY)
+        key, is_finite = key_of(values[i]), -<int64_t>(fabs(values[i]) < INFINITY)
         lowest = min(lowest, key & is_finite | INT64_MAX & ~is_finite)
         highest = max(highest, key & is_finite | -INT64_MAX & ~is_finite)
     if lowest > highest:
         lowest = highest = 0
-    cdef double low = bits_double(ordered(lowest)), high = bits_double(ordered(highest))
+    cdef double low = value_of(lowest), high = value_of(highest)
     cdef double origin = min(max(0.0, low), high)
     if fabs(origin) <= high - low:
         origin = 0
     frexp(max(high - origin, origin - low), &exponent)
     # So small a scale leaves 2³⁰ codes above the largest value to be pushed into.
     return Spacing(origin, ldexp(1, min(-exponent, 1000)))
-
-
-cdef inline int64_t ordered(int64_t bits) noexcept nogil:
-    """Turn the bits of a double into an integer that orders as it does, or back."""
-    return bits ^ INT64_MAX if bits < 0 else bits
 
 
 cdef bint space_out(const double* values, Py_ssize_t count, uint32_t* codes) noexcept nogil:

@@ -4,13 +4,9 @@ cimport cython
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from boostcore._memory cimport address_of
+from boostcore._memory cimport address_of, index_t
 
 import numpy as np
-
-ctypedef fused index_t:
-    int32_t
-    int64_t
 
 
 cdef inline Py_ssize_t select_stored(

@@ -7,6 +7,7 @@ a random threshold.
 
 cimport cython
 
+from boostcore._keys cimport float_key, key_float
 from boostcore._lanes cimport (
     Octet, octet_equal, octet_max, octet_min, octet_of, small_octet_above,
 )
@@ -14,7 +15,7 @@ from boostcore._node_bins cimport add_rest, add_rows, add_rows_up_to, clear_cell
 from boostcore._random cimport derive_key, hash_row
 from boostcore._sample cimport ABSOLUTE, Sums
 from boostcore._scan cimport scan
-from boostcore._sorting cimport float_key, key_float, sort_keys
+from boostcore._sorting cimport sort_keys
 from boostcore._sparse_node cimport Matches
 
 import numpy as np

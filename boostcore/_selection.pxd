@@ -1,6 +1,5 @@
-from libc.stdint cimport INT64_MAX, int64_t
+from libc.stdint cimport int64_t
 
-from boostcore._simd cimport double_bits
 from boostcore._team cimport Team
 
 
@@ -33,12 +32,3 @@ cdef Selection selection_of(
 cdef int select(
     Selection* selections, Py_ssize_t count, double level, double delta, Team team
 ) except -1 nogil
-
-
-cdef inline int64_t flip_negative(int64_t bits) noexcept nogil:
-    """Turn a float64's bits into an integer of the same order, or back."""
-    return bits ^ INT64_MAX if bits < 0 else bits
-
-
-cdef inline int64_t key_of(double value) noexcept nogil:
-    return flip_negative(double_bits(value))

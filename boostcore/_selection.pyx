@@ -5,13 +5,14 @@ can matter. A batch of selections goes in step, so that each step takes one exch
 """
 
 from libc.math cimport ceil
-from libc.stdint cimport INT64_MIN, int32_t, uint64_t
+from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
+from boostcore._keys cimport key_of, value_of
 from boostcore._math cimport units_for
 from boostcore._memory cimport Arena
-from boostcore._simd cimport bits_double, bits_float, float_bits
+from boostcore._simd cimport bits_float, float_bits
 
 import numpy as np
 
@@ -31,10 +32,6 @@ cdef struct Batch:
     Selection* selections
     Py_ssize_t count
     int64_t* words  # what the peers exchange
-
-
-cdef inline double value_of(int64_t key) noexcept nogil:
-    return bits_double(flip_negative(key))
 
 
 cdef inline Items part_of(Items items, Py_ssize_t start, Py_ssize_t count) noexcept nogil:

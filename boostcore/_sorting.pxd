@@ -1,16 +1,4 @@
-from libc.stdint cimport int32_t, uint32_t, uint64_t
-
-from boostcore._simd cimport bits_float, float_bits
-
-
-cdef inline uint32_t float_key(float value) noexcept nogil:
-    """An integer that orders as the floats do."""
-    cdef int32_t bits = float_bits(value)
-    return <uint32_t>bits ^ (<uint32_t>(bits >> 31) | <uint32_t>0x80000000U)
-
-
-cdef inline float key_float(uint32_t key) noexcept nogil:
-    return bits_float(<int32_t>(key ^ (<uint32_t>(~<int32_t>key >> 31) | <uint32_t>0x80000000U)))
+from libc.stdint cimport uint64_t
 
 
 cdef void sort_keys(uint64_t* keys, Py_ssize_t count, uint64_t* spare) noexcept nogil

@@ -1,9 +1,9 @@
 """Stable radix sorts of 32-bit keys, each with a 32-bit position below it."""
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
 
-from boostcore._simd cimport double_bits
+from boostcore._keys cimport unsigned_key
 
 cdef enum:
     FEW_KEYS = 24
@@ -68,23 +68,18 @@ cdef void sort_keys(uint64_t* keys, Py_ssize_t count, uint64_t* spare) noexcept 
         memcpy(keys, source, count * sizeof(uint64_t))
 
 
-cdef inline uint64_t double_key(double value) noexcept nogil:
-    cdef int64_t bits = double_bits(value + 0.0)  # which turns −0 into 0
-    return <uint64_t>bits ^ (<uint64_t>(bits >> 63) | 0x8000000000000000ULL)
-
-
 cdef int code_finely(const double* values, uint64_t* keys, Py_ssize_t count) noexcept nogil:
     """Spread the upper halves over the values' own range, and return how many bits are lost."""
     cdef uint64_t key, lowest = <uint64_t>-1, highest = 0
     cdef Py_ssize_t i
     cdef int lost = 0
     for i in range(count):
-        key = double_key(values[<uint32_t>keys[i]])
+        key = unsigned_key(values[<uint32_t>keys[i]])
         lowest, highest = min(lowest, key), max(highest, key)
     while (highest - lowest) >> lost >> 32:
         lost += 1
     for i in range(count):
-        key = (double_key(values[<uint32_t>keys[i]]) - lowest) >> lost
+        key = (unsigned_key(values[<uint32_t>keys[i]]) - lowest) >> lost
         keys[i] = key << 32 | <uint32_t>keys[i]
     return lost
 
@@ -132,5 +127,5 @@ cdef void sort_positions(
     """
     cdef Py_ssize_t i
     for i in range(count):
-        keys[i] |= double_key(values[keys[i]]) >> 32 << 32
+        keys[i] |= unsigned_key(values[keys[i]]) >> 32 << 32
     sort_and_number(keys, count, spare, values, 0, False)

@@ -111,6 +111,15 @@ def test_validation_rows_in_memory_or_not(client, validation):
     fit_both(classifier(n_iter_no_change=2), **given)
 
 
+def test_validation_targets_are_matched_by_name(client):
+    X, Y = FRAME[["label"]], pd.DataFrame(RNG.normal([0, 9], size=(len(FRAME), 2)), FRAME.index)
+    Y.columns = ["u", "v"]
+    swapped = partitioned(Y)[["v", "u"]]
+    found = regressor().fit(partitioned(X), partitioned(Y), X_val=partitioned(X), y_val=swapped)
+    expected = regressor().fit(X, Y, X_val=X, y_val=Y)
+    assert_array_equal(found.validation_score_, expected.validation_score_)
+
+
 def test_bins_come_from_the_same_sample_of_a_long_array(client):
     values = RNG.normal(size=(130_000, 3))
     weights = (np.arange(len(values)) % 9 > 0) * 1.0

@@ -213,11 +213,17 @@ def one_core():
 
 def share_of_other_threads(function):
     """The share of a call's work that is done outside the calling thread."""
-    dismiss_crews()  # The helpers of an earlier test may still be spinning.
-    everyone, caller = time.process_time(), time.thread_time()
-    while time.process_time() < everyone + 0.1:
-        function()
-    return 1 - (time.thread_time() - caller) / (time.process_time() - everyone)
+    dismiss_crews()
+    # After any fork BLAS starts its threads anew, and they spin for a while. So the first
+    # stretches may count work that is not the call's.
+    for _ in range(8):
+        everyone, caller = time.process_time(), time.thread_time()
+        while time.process_time() < everyone + 0.1:
+            function()
+        share = 1 - (time.thread_time() - caller) / (time.process_time() - everyone)
+        if share < 0.02:
+            break
+    return share
 
 
 def use_of(entry):

@@ -17,6 +17,7 @@ from sklearn.model_selection import GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
+from sklearn.utils import get_tags
 
 import boostcore
 from boostcore import DecisionTreeRegressor, GradientBoostingClassifier, GradientBoostingRegressor
@@ -147,6 +148,22 @@ def test_a_named_tuple_that_lost_a_name_must_have_the_others_in_place():
     assert model.predict_one(next(X.itertuples(index=False))) == y[0]
     with pytest.raises(ValueError, match="dose mg"):
         model.predict_one(next(X.iloc[:, ::-1].itertuples(index=False)))
+
+
+@each("warm_start", "supervised")
+@pytest.mark.parametrize("names", [["u", "v"], [0, 1]])
+def test_a_warm_starts_targets_are_matched_by_name(entry, names, tmp_path):
+    if not get_tags(entry.default()).target_tags.multi_output:
+        pytest.skip("it takes one target")
+    X, _ = entry.table()
+    Y = pd.DataFrame((X[:, :2] > 0).astype(int), columns=names)
+    entry.quick_model(n_estimators=3, warm_start=True).fit(X, Y).save(tmp_path / "model")
+    found = [
+        answers(boostcore.load(tmp_path / "model").set_params(n_estimators=6).fit(X, targets), X)
+        for targets in (Y, Y.iloc[:, ::-1], Y.to_numpy())
+    ]
+    assert_array_equal(found[0], found[2])
+    assert_array_equal(found[1], found[2])
 
 
 def test_validation_targets_are_matched_by_name():

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing  # Documented as public, despite its name.
 
 from boostcore.data.arrays import as_array
-from boostcore.data.containers import open_frame, open_table
+from boostcore.data.containers import is_dask, open_frame, open_table
 from boostcore.data.names import names_and_numbering
 from boostcore.data.schema import ReadTable, Schema, uniform_schema
 from boostcore.data.series import is_series
@@ -77,13 +77,19 @@ def conform(X: Any, schema: Schema | None) -> Any:
 
 def labels_of(frame: Any) -> list[Any]:
     """Return a frame's column labels. Anything else has none."""
+    if is_dask(frame):
+        return list(getattr(frame, "columns", ()))
     return list(getattr(open_frame(frame, for_reading=False), "labels", ()))
 
 
-def in_order(frame: Any, wanted: list[Any]) -> Any:
+def in_order(frame: Any, wanted: Any) -> Any:
     """Return a frame with its columns in the `wanted` order, if those are its labels."""
-    own = labels_of(frame) if wanted else []
-    if not own or len(own) != len(set(wanted)) or set(own) != set(wanted):
+    own = labels_of(frame) if len(wanted) else []
+    if not own:
+        return frame
+    if set(own) != set(wanted):  # Stored labels are text, whatever the frame's are.
+        own, wanted = list(map(str, own)), list(map(str, wanted))
+    if len(own) != len(set(wanted)) or set(own) != set(wanted) or own == list(wanted):
         return frame
     return take_columns(frame, list(map(own.index, wanted)))
 
@@ -97,7 +103,7 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
 def take_columns(X: Any, columns: Any) -> Any:
     if type(X) is CheckedNumbers:
         return X[:, columns]
-    if is_pandas_dataframe(X):
+    if is_pandas_dataframe(X) or is_dask(X):
         return X.iloc[:, columns]
     if (frame := open_frame(X, for_reading=False)) is None or frame.labels is None:
         return X[:, columns]

@@ -19,6 +19,9 @@ from boostcore.data.series import is_series, read_series
 from boostcore.data.sizes import check_size
 from boostcore.data.table import code_dtype
 
+# So few labels are found by bisection sooner than a table of them is made.
+_MOST_SEARCHED_ROWS = 8192
+
 
 def read_targets(y: Any, n_rows: int, *, several: bool = False, name: str = "y") -> np.ndarray:
     """Return finite regression targets as contiguous float64, 2-D if `several` and `y` is."""
@@ -64,6 +67,11 @@ def read_labels(y: Any, n_rows: int, *, several: bool = False) -> tuple[Any, np.
 
 def encode_labels(y: Any, classes: Any, n_rows: int, name: str = "y_val") -> np.ndarray:
     """Return each row's position in `classes`, as `read_labels` gave them, as int32."""
+    is_short = type(y) is type(classes) is np.ndarray and n_rows <= _MOST_SEARCHED_ROWS
+    if is_short and y.shape == (n_rows,) and y.dtype == classes.dtype != object:
+        places = classes[:-1].searchsorted(y)
+        if (classes.take(places) == y).all():
+            return places.astype(np.int32)
     several = isinstance(classes, list) and isinstance(classes[0], np.ndarray)
     known = classes if several else [classes]
     vectors, _ = _vectors(y, n_rows, name, several)

@@ -1,6 +1,7 @@
 """What every estimator that holds an `Ensemble` has in common."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from boostcore.data.schema import Schema
+from boostcore.data.subsets import labels_of
 from boostcore.data.table import Table
 from boostcore.estimators.fitted import check_fitted, column_attributes, replace_fitted
 from boostcore.estimators.lazy import by_partition
@@ -40,12 +42,22 @@ class TreeEstimator(BaseEstimator):
     _predictor: Predictor
     # Whether the answer is the mean of the trees, and so the raw scores over their number.
     _averages_trees = False
+    _target_names: tuple[str, ...] = ()
     predict: Any
     predict_proba: Any
 
     def _keep(self, schema: Schema, ensemble: Ensemble, **attributes: Any) -> None:
         attributes |= {"_schema": schema, "_predictor": Predictor(ensemble)}
         replace_fitted(self, attributes | column_attributes(schema))
+
+    @contextmanager
+    def _naming_targets(self, y: Any, continues: bool) -> Iterator[tuple[str, ...]]:
+        """Yield the names of a fit's several targets, which a warm start takes from the first."""
+        names = self._target_names if continues else tuple(map(str, labels_of(y)))
+        yield names
+        vars(self).pop("_target_names", None)
+        if len(names) > 1:
+            self._target_names = names
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_predictor" in self.__dict__

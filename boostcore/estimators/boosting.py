@@ -11,7 +11,6 @@ from sklearn.utils import Tags
 
 from boostcore.data.containers import is_dask
 from boostcore.data.schema import Schema
-from boostcore.data.subsets import in_order, labels_of
 from boostcore.data.targets import encode_labels, read_labels, read_targets
 from boostcore.estimators.boosting_base import ATTRIBUTES, BaseGradientBoosting
 from boostcore.estimators.boosting_inputs import Supervision
@@ -31,8 +30,7 @@ def _numeric_examples(tables: list[Supervision]) -> list[Examples]:
     parts = []
     for one in tables:
         name = f"y{one.given.suffix}"
-        y = one.given.y if one is tables[0] else in_order(one.given.y, labels_of(tables[0].given.y))
-        targets = read_targets(y, one.table.n_rows, several=True, name=name)
+        targets = read_targets(one.given.y, one.table.n_rows, several=True, name=name)
         parts.append(one.examples(targets, one.weights))
         if (n_columns := len(parts[-1].targets)) != len(parts[0].targets):
             raise ValueError(f"{name} has {n_columns} columns, but y has {len(parts[0].targets)}.")

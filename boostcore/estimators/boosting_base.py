@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Any, Self
 
 import narwhals as nw
@@ -14,7 +14,7 @@ from boostcore._team import run_with_team
 from boostcore.data.containers import is_dask
 from boostcore.data.records import cells_of
 from boostcore.data.schema import Schema, read_training_table
-from boostcore.data.subsets import conform
+from boostcore.data.subsets import conform, in_order
 from boostcore.data.targets import read_weights
 from boostcore.estimators.base import NOTHING_TO_ADD, one_answer
 from boostcore.estimators.boosting_fit import BoostingFit
@@ -157,13 +157,18 @@ class BaseGradientBoosting(CallbackSupportMixin, BoostedTrees):
         is_done = self._continues() and self.n_estimators == self.n_estimators_
         if is_done:
             warnings.warn(NOTHING_TO_ADD, stacklevel=4)
-        givens = training_and_validation(training, validation)
-        if is_dask(training.X):
+        with self._naming_targets(training.y, self._continues()) as names:
+            givens = training_and_validation(training, validation)
+            self._add_rounds([replace(one, y=in_order(one.y, names)) for one in givens], is_done)
+        return self
+
+    def _add_rounds(self, givens: list[Given], is_done: bool) -> None:
+        if is_dask(givens[0].X):
             from boostcore.estimators.boosting_dask import fit_on_cluster
 
             if not is_done:
                 fit_on_cluster(self, givens)
-            return self
+            return
         known = self._schema if self._continues() else None
         fit = self._plan_fit(givens, known)
         # A level that only rows of weight 0 have is as good as unseen.
@@ -172,7 +177,6 @@ class BaseGradientBoosting(CallbackSupportMixin, BoostedTrees):
         if not is_done:
             ensemble, attributes = run_with_team(count_threads(self.n_jobs), fit.run)
             self._keep(fit.schema, ensemble, **attributes)
-        return self
 
     def _plan_fit(self, givens: list[Given], known: Schema | None) -> BoostingFit:
         schema, first = read_training_table(givens[0].X, self.categorical_features, known)

@@ -5,7 +5,6 @@ import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
@@ -35,6 +34,7 @@ from boostcore.training import automatic
 from boostcore.training.booster import Boosted, Booster, Start
 from boostcore.training.boosting import Observer, boost
 from boostcore.training.dataset import Dataset, Examples
+from boostcore.training.folds import all_folds
 from boostcore.training.holding_out import HoldOuts
 from boostcore.training.journal import Journal
 from boostcore.training.losses.base import Loss
@@ -43,6 +43,7 @@ from boostcore.training.pairing import find_pairs
 from boostcore.training.progress import Progress
 from boostcore.training.settings import BoostingSettings
 from boostcore.training.statistics import StatisticsPlan, class_indicators
+from boostcore.training.user_rows import UserRows
 
 if TYPE_CHECKING:
     from boostcore.estimators.boosting_base import BaseGradientBoosting
@@ -179,14 +180,11 @@ class BoostingFit:
 
     def _split(self) -> np.ndarray:
         """Take roles from the splitter's last split, which in time order has the most to learn."""
-        given, n_rows = self.tables[0].given, self.tables[0].table.n_rows
-        cv, y, splitters = self.estimator.cv, plain_labels(given.y), sklearn.model_selection
-        if isinstance(cv, Integral) and given.groups is not None:
-            cv = splitters.GroupKFold(cv)
-        splitter = splitters.check_cv(cv, y, classifier=is_classifier(self.estimator))
-        roles = np.full(n_rows, UNUSED, np.uint8)
-        for training, held_out in deque(splitter.split(given.X, y, given.groups), 1):
-            roles[training], roles[held_out] = IN_BAG, HELD_OUT
+        given, weights = self.tables[0].given, self.tables[0].weights
+        rows = UserRows.unchecked(given.X, given.y, weights, is_classifier(self.estimator))
+        roles = np.full(len(rows), UNUSED, np.uint8)
+        for fold in deque(all_folds(self.estimator.cv, rows, given.groups), 1):
+            roles[fold.train], roles[fold.test] = IN_BAG, HELD_OUT
         roles = self.parts[0].select(roles)
         if IN_BAG not in roles or HELD_OUT not in roles:
             raise ValueError("The last split of cv needs rows of positive weight on both sides.")

@@ -54,7 +54,7 @@ def read_offset(
     offset: Any, n_rows: int, n_outputs: int, state: Mapping[str, Any], name: str
 ) -> np.ndarray:
     """Return offsets for the (n_rows, n_outputs) scores of a model with this fitted `state`."""
-    link, classes = state["_link"], list(state.get("classes_", ()))
+    link, classes = state["_link"], state.get("classes_", ())
     offset = np.full(n_rows, offset) if np.isscalar(offset) else in_order(offset, classes)
     columns = read_targets(offset, n_rows, several=True, name=name).reshape(n_rows, -1)
     # Under softmax, one offset for all classes would cancel.

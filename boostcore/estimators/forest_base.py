@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from boostcore.data.containers import is_dask
+from boostcore.data.subsets import in_order
 from boostcore.estimators.cart import CartEstimator, Problem
 from boostcore.estimators.growing import (
     after_kept_trees,
@@ -54,17 +55,21 @@ class BaseForest(MemberList, CartEstimator):
         check_parameters(self)
         self._check_bootstrap()
         trees, seed = plan_trees(self)
+        with self._naming_targets(y, trees.start > 0) as names:
+            self._add_trees(X, in_order(y, names), sample_weight, trees, seed)
+        return self
+
+    fit.__doc__ = FIT
+
+    def _add_trees(self, X: Any, y: Any, sample_weight: Any, trees: range, seed: int) -> None:
         if is_dask(X):
             from boostcore.estimators.trees_dask import fit_forest
 
             fit_forest(self, {"X": X, "y": y, "sample_weight": sample_weight}, trees, seed)
-            return self
+            return
         plan = self._plan(X, y, sample_weight, trees, seed)
         draw = partial(self._draw, plan)
         self._keep_grown(plan, grow_trees(self, plan.problem, draw, seed, trees) if trees else None)
-        return self
-
-    fit.__doc__ = FIT
 
     def _plan(self, X: Any, y: Any, sample_weight: Any, trees: range, seed: int) -> Plan:
         problem = self._read_problem(X, y, sample_weight, warm=trees.start > 0)

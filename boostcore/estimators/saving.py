@@ -63,6 +63,7 @@ _PRIVATE_STATE = {
     "quantile_ranks": "_quantile_ranks",
     "seed": "_seed",
     "split_values": "_split_values",
+    "target_names": "_target_names",
 }
 
 _NAMES = {kind: name for name, kind in ESTIMATORS.items()}

@@ -39,6 +39,8 @@ def check_state(model: Any) -> None:
     """Raise an exception unless a fitted estimator's state is whole."""
     check_schema(model._schema)
     check_ensemble(model._ensemble, model._schema)
+    names = model._target_names
+    require(type(names) is tuple and all(type(name) is str for name in names), "a name is no text")
     for family, check in _CHECKS:
         if isinstance(model, family):
             check(model, model._ensemble)

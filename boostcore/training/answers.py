@@ -9,17 +9,10 @@ from boostcore.data.subsets import count_rows
 from boostcore.data.targets import encode_labels, read_targets
 from boostcore.training.plain_members import ask
 
-# So few labels are found by bisection sooner than a table of them is made.
-_MOST_SEARCHED_ROWS = 8192
-
 
 def predicted_codes(member: Any, X: Any, classes: np.ndarray) -> np.ndarray:
     """Return the position in `classes` of each label that the member predicts."""
     labels, n_rows = np.asarray(ask(member, "predict", X)).ravel(), count_rows(X)
-    if labels.dtype == classes.dtype != object and len(labels) == n_rows <= _MOST_SEARCHED_ROWS:
-        codes = classes[:-1].searchsorted(labels)
-        if (classes.take(codes) == labels).all():
-            return codes.astype(np.int32)
     return encode_labels(labels, classes, n_rows, f"The prediction of {type(member).__name__}")
 
 

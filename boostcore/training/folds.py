@@ -1,6 +1,7 @@
 """Folds for cross-validation."""
 
 import warnings
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -15,6 +16,14 @@ class Fold(NamedTuple):
 
 
 def split_rows(cv: Any, rows: UserRows, groups: Any) -> list[Fold]:
+    """Return the folds that have rows on both sides."""
+    folds = [fold for fold in all_folds(cv, rows, groups) if len(fold.train) and len(fold.test)]
+    if not folds:
+        raise ValueError("cv gives no fold with both training and test rows.")
+    return folds
+
+
+def all_folds(cv: Any, rows: UserRows, groups: Any) -> Iterable[Fold]:
     """Resolve a `cv` parameter. Rows of weight 0 are in no fold."""
     # Most programs never cross-validate, and need not pay for the import.
     from sklearn import model_selection
@@ -35,7 +44,4 @@ def split_rows(cv: Any, rows: UserRows, groups: Any) -> list[Fold]:
         return [Fold(kept[train], kept[test]) for train, test in parts]
     every = np.arange(len(rows))
     parts = model_selection.check_cv(cv).split(rows.X, rows.y, groups)
-    folds = [Fold(rows.weighty(every[train]), rows.weighty(every[test])) for train, test in parts]
-    if not (folds := [fold for fold in folds if len(fold.train) and len(fold.test)]):
-        raise ValueError("cv gives no fold with both training and test rows.")
-    return folds
+    return (Fold(rows.weighty(every[train]), rows.weighty(every[test])) for train, test in parts)
