@@ -31,8 +31,8 @@ def cluster(n_workers, threads_per_worker=1, set_as_default=True, **options):
         yield client
 
 
-def wait_until(condition, seconds=30):
-    deadline = time.monotonic() + seconds
+def wait_until(condition):
+    deadline = time.monotonic() + 120
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)

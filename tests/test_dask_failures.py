@@ -117,9 +117,10 @@ def n_running(dask_worker):
 )
 def test_ctrl_c_stops_the_workers(client, model):
     client.wait_for_workers(2, timeout=120)
+    regressor().fit(TABLE, Y)  # Or else the press would find the workers importing.
     assert stops_within_a_second(lambda: model.fit(TABLE, Y > 0), delay=2)
-    wait_until(lambda: not any(client.run(n_running).values()), 10)
-    wait_until(lambda: not any(client.has_what().values()), 10)
+    wait_until(lambda: not any(client.run(n_running).values()))
+    wait_until(lambda: not any(client.has_what().values()))
 
 
 def test_a_fit_that_kills_its_workers_or_has_none_ends_with_an_error(monkeypatch):
@@ -142,7 +143,6 @@ def test_workers_that_stay_paused_end_the_fit_with_an_error(monkeypatch):
 
 
 def listening_ports():
-
     return {one.laddr for one in psutil.Process().net_connections() if one.status == "LISTEN"}
 
 

@@ -25,7 +25,7 @@ from numpy.testing import assert_array_equal
 from processes import run_apart
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from boostcore import (
     DecisionTreeRegressor,
@@ -291,8 +291,11 @@ def test_joblib_workers_share_the_cores():
 def test_no_setting_of_the_process_is_changed(entry):
     X, y = entry.table(5000)
 
+    # A fit may load further libraries, such as scikit-learn's OpenMP.
+    pools = ThreadpoolController()
+
     def settings():
-        return threadpool_info(), dict(os.environ), os.sched_getaffinity(0), np.geterr()
+        return pools.info(), dict(os.environ), os.sched_getaffinity(0), np.geterr()
 
     before = settings()
     for n_jobs in (1, 5):
