@@ -73,7 +73,7 @@ cdef void round_rows(Gradients self, const Shard* shard) noexcept nogil:
     cdef float gradient_units = ldexp(self.gradient_scale.units, NOISE_BITS)
     cdef float hessian_units = ldexp(self.hessian_scale.units, NOISE_BITS)
     cdef uint32_t noise, key = self.key, first_row = self.first_row + shard.first_row
-    cdef uint32_t* halves = <uint32_t*>shard.entries
+    cdef uint32_t* halves = <uint32_t*>shard.marks.by_row
     cdef int32_t i, gradient, hessian, n_rows = shard.n_rows
     cdef float size
     for i in range(n_rows):
@@ -123,7 +123,7 @@ cdef int pack_shard(void* context, Py_ssize_t index, int worker) except -1 nogil
     # Neither sum can pass 2**30: many rows come with few bits.
     cdef int32_t gradient = 0, hessian = 0
     cdef Py_ssize_t i, count = span_of(shard, 0, ORDINARY).count
-    cdef const Entry* entries = shard.entries
+    cdef const Entry* entries = entries_of(shard, 0, ORDINARY)
     for i in range(count):
         gradient += gradient_of(entries[i])
         hessian += hessian_of(entries[i])

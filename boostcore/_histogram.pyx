@@ -38,50 +38,63 @@ cdef struct Pass:
     Py_ssize_t to_partner  # in bytes; 0 if there is none
 
 
-cdef inline void add_row(Cell* cells, Entry entry, const uint8_t* bins, const int n) noexcept nogil:
+cdef struct Row:
+    const uint8_t* bins
+    uint64_t first_eight
+
+
+cdef inline Row row_at(const uint8_t* bins) noexcept nogil:
+    return Row(bins, load_eight_bytes(bins))
+
+
+cdef inline void add_row(Cell* cells, Entry entry, Row row, const int n) noexcept nogil:
     """The innermost step of training. With the number of lanes a constant, they unroll.
 
     It runs at about one store a cycle if few other instructions compete, which takes a mix: the
     first eight bins come from one load, and the rest from a load each.
     """
-    cdef Py_ssize_t lane, n_from_word = 8 if n >= 8 else 0
-    cdef uint64_t word = load_eight_bytes(bins) if n_from_word else 0
+    cdef Py_ssize_t lane
+    cdef uint64_t word = row.first_eight
     cdef Cell cell = cell_of_entry(entry)
-    for lane in range(0, n_from_word, 2):
+    for lane in range(0, min(n, 8), 2):
         word = in_byte_register(word)
         (cells + 256 * lane)[word & 0xFF] += cell
-        (cells + 256 * (lane + 1))[word >> 8 & 0xFF] += cell
+        if lane + 1 < n:
+            (cells + 256 * (lane + 1))[word >> 8 & 0xFF] += cell
         word >>= 16
-    for lane in range(n_from_word, n):
-        (cells + 256 * lane)[bins[lane]] += cell
+    for lane in range(8, n):
+        (cells + 256 * lane)[row.bins[lane]] += cell
 
 
-cdef inline void add_fetched_row(
-    Pass rows, Py_ssize_t i, const uint8_t* codes, Py_ssize_t stride, const int n_lanes,
+cdef inline Row add_fetched_row(
+    Pass rows, Py_ssize_t i, Row row, const uint8_t* codes, Py_ssize_t stride, const int n_lanes,
     const bint lists,
 ) noexcept nogil:
-    cdef const uint8_t* bins = codes + (rows.entries[i] & ROW_MASK) * stride
+    """Add row `i` and return the next, which is loaded first so that it waits for no store."""
+    cdef Row following = row_at(codes + (rows.entries[i + 1] & ROW_MASK) * stride)
     prefetch_to_l1(codes + (rows.entries[i + LOOKAHEAD] & ROW_MASK) * stride)
-    add_row(rows.cells, rows.entries[i], bins, n_lanes)
+    add_row(rows.cells, rows.entries[i], row, n_lanes)
     if lists:
-        memcpy(rows.listed + i * MOST_LANES, bins + rows.to_partner, MOST_LANES)
+        memcpy(rows.listed + i * MOST_LANES, row.bins + rows.to_partner, MOST_LANES)
+    return following
 
 
 cdef inline void add_lanes(
     Pass rows, const uint8_t* codes, Py_ssize_t stride, const int n_lanes
 ) noexcept nogil:
     cdef Py_ssize_t i, n_both = min(rows.count, rows.n_listed)
+    cdef Row row = row_at(codes + (rows.entries[0] & ROW_MASK) * stride)
     if not rows.to_partner:
         for i in range(rows.count):
-            add_fetched_row(rows, i, codes, stride, n_lanes, False)
+            row = add_fetched_row(rows, i, row, codes, stride, n_lanes, False)
         return
     for i in range(n_both):
-        add_row(rows.cells, rows.listed_entries[i], rows.listed + i * MOST_LANES, n_lanes)
-        add_fetched_row(rows, i, codes, stride, n_lanes, True)
+        add_row(rows.cells, rows.listed_entries[i], row_at(rows.listed + i * MOST_LANES), n_lanes)
+        row = add_fetched_row(rows, i, row, codes, stride, n_lanes, True)
     for i in range(n_both, rows.n_listed):
-        add_row(rows.cells, rows.listed_entries[i], rows.listed + i * MOST_LANES, n_lanes)
+        add_row(rows.cells, rows.listed_entries[i], row_at(rows.listed + i * MOST_LANES), n_lanes)
     for i in range(n_both, rows.count):
-        add_fetched_row(rows, i, codes, stride, n_lanes, True)
+        row = add_fetched_row(rows, i, row, codes, stride, n_lanes, True)
 
 
 cdef inline void add_four_widths(

@@ -37,13 +37,14 @@ cdef int replay_shard(void* context, Py_ssize_t index, int worker) except -1 nog
     cdef const Entry* entries
     cdef Py_ssize_t i, leaf
     for i in range(shard.n_rows):
-        shard.entries[i] = i
+        shard.marks.by_row[i] = i
     (<Shards>job.rows).sort_by_kind(index, False, worker)
     for i in range(job.n_splits):
         division = &job.divisions[i]
         (<Shards>job.rows).divide(
             index, division.node, 2 * i + 1, 2 * i + 2, division.column, division.rule, worker
         )
+    (<Shards>job.rows).list_rows(index, shard.marked)
     for leaf in range(job.n_splits + 1):
         entries = entries_of(shard, job.leaf_nodes[leaf], ORDINARY)
         for i in range(span_of(shard, job.leaf_nodes[leaf], ORDINARY).count):

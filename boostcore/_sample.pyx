@@ -4,12 +4,8 @@ cimport cython
 from libc.math cimport fabs
 
 from boostcore._lanes cimport Quad, quad_log, spread
+from boostcore._simd cimport trailing_zeros
 from boostcore._sorting cimport sort_positions
-
-
-cdef extern from * nogil:
-    int trailing_zeros "__builtin_ctzll"(uint64_t value)
-
 
 CRITERIA = {
     "squared_error": SQUARED,

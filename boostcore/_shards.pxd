@@ -1,5 +1,6 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
+from boostcore._marks cimport Marks
 from boostcore._memory cimport Arena
 from boostcore._partition cimport Entry, Rule
 
@@ -23,6 +24,10 @@ cdef struct Shard:
     int32_t n_rows
     Entry* entries
     Span* spans  # N_KINDS for each node
+    # The ordinary rows of one node, or of none (-1), are `marks`. Unless that node is the root,
+    # its span is only set aside for them, from `n_listed` on.
+    Marks marks
+    int32_t marked, n_listed
 
 
 cdef struct StoredColumn:
@@ -47,6 +52,7 @@ cdef class Shards:
     cdef int reserve(self, int32_t n_nodes) except -1 nogil
     cdef uint8_t* flags_of(self, int worker) noexcept nogil
     cdef void sort_by_kind(self, Py_ssize_t shard, bint mixed, int worker) noexcept nogil
+    cdef void list_rows(self, Py_ssize_t shard, int32_t node) noexcept nogil
     cdef void divide(
         self, Py_ssize_t shard, int32_t parent, int32_t left, int32_t right,
         const StoredColumn* column, Rule rule, int worker,

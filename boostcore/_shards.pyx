@@ -5,15 +5,19 @@ then divide a shard and sum it while it is in cache, and no two threads write ne
 """
 
 cimport cython
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memmove
 
 from boostcore._cells cimport ROW_MASK
+from boostcore._marks cimport mark_all, take_all, take_right, take_row
 from boostcore._partition cimport code_at, partition, partition_strided
 
 cdef enum:
-    # Histogram passes look this far past a node's last entry, for rows to prefetch.
+    # Histogram passes look this far past a node's last entry. Whatever lies there is a valid row.
     LOOKAHEAD_ROOM = 64
     STRIDE = 8
+    # Marks cost by the shard's rows and a list by the node's, so they pay up to this ratio.
+    MOST_ROWS_PER_MARK = 4
 
 
 cdef inline uint8_t sends_right(const Rule* rule, uint32_t code) noexcept nogil:
@@ -63,6 +67,45 @@ cdef int32_t pull_out(
     return n_pulled
 
 
+cdef int32_t take_stored(
+    const StoredColumn* column, const Rule* rule, const Shard* shard, Entry* taken
+) noexcept nogil:
+    """Do what `pull_out` does for the marked node."""
+    cdef uint8_t usual = sends_right(rule, column.common)
+    cdef Py_ssize_t end = first_stored_from(column, shard.first_row + shard.n_rows)
+    cdef Py_ssize_t stored, count = 0
+    for stored in range(first_stored_from(column, shard.first_row), end):
+        if sends_right(rule, code_at(column.codes, column.code_size, stored)) != usual:
+            count += take_row(shard.marks, column.rows[stored] - shard.first_row, taken + count)
+    return count
+
+
+cdef inline void list_taken(Shard* shard, int32_t node, int kind, int32_t count) noexcept nogil:
+    span_of(shard, node, kind)[0] = Span(shard.n_listed, count)
+    shard.n_listed += count
+
+
+cdef inline void mark(Shard* shard, int32_t node) noexcept nogil:
+    shard.marked = node
+    span_of(shard, node, ORDINARY)[0] = Span(shard.n_listed, shard.n_rows - shard.n_listed)
+
+
+cdef inline bint suits_marks(const Shard* shard, const StoredColumn* column) noexcept nogil:
+    cdef bint is_full = MOST_ROWS_PER_MARK * (shard.n_rows - shard.n_listed) > shard.n_rows
+    return column.rows != NULL or (is_full and column.stride == column.code_size)
+
+
+cdef void divide_marked(
+    Shard* shard, int32_t staying, int32_t leaving, const StoredColumn* column, const Rule* rule
+) noexcept nogil:
+    cdef Entry* taken = shard.entries + shard.n_listed
+    if column.rows == NULL:
+        list_taken(shard, leaving, ORDINARY, take_right(shard.marks, rule, taken))
+    else:
+        list_taken(shard, leaving, ORDINARY, take_stored(column, rule, shard, taken))
+    mark(shard, staying)
+
+
 @cython.final
 cdef class Shards:
     def __cinit__(self, Py_ssize_t n_rows, int n_workers):
@@ -76,17 +119,16 @@ cdef class Shards:
         self.shards = <Shard*>self.arena.take(self.n_shards, sizeof(Shard))
         self.spare = <Entry*>self.arena.take(n_workers * self.shard_size, sizeof(Entry))
         self.flags = <uint8_t*>self.arena.take(n_workers * self.shard_size, 1)
-        cdef Entry* entries = <Entry*>self.arena.take(
-            n_rows + self.n_shards * LOOKAHEAD_ROOM, sizeof(Entry)
-        )
+        # Each shard has its nodes' lists, and then its entries by row.
+        cdef Py_ssize_t room = self.shard_size + LOOKAHEAD_ROOM
+        cdef Entry* entries = <Entry*>self.arena.take(2 * self.n_shards * room, sizeof(Entry))
+        cdef uint64_t* words = <uint64_t*>self.arena.take(self.n_shards, self.shard_size // 8)
+        cdef Shard* shard
         for index in range(self.n_shards):
-            first_row = index * self.shard_size
-            self.shards[index] = Shard(
-                first_row,
-                min(self.shard_size, n_rows - first_row),
-                entries + first_row + index * LOOKAHEAD_ROOM,
-                NULL,
-            )
+            shard, first_row = &self.shards[index], index * self.shard_size
+            shard.first_row, shard.n_rows = first_row, min(self.shard_size, n_rows - first_row)
+            shard.entries = entries + 2 * index * room
+            shard.marks = Marks(words + first_row // 64, shard.entries + room, shard.n_rows)
 
     cdef int reserve(self, int32_t n_nodes) except -1 nogil:
         cdef Py_ssize_t index
@@ -101,20 +143,29 @@ cdef class Shards:
         return self.flags + worker * self.shard_size
 
     cdef void sort_by_kind(self, Py_ssize_t index, bint mixed, int worker) noexcept nogil:
-        """Make the root from a shard's entries. If `mixed`, the worker's flags give their kinds."""
+        """Make the root from the entries by row. If `mixed`, the worker's flags are their kinds."""
         cdef Shard* shard = &self.shards[index]
-        cdef Rule rule = Rule(self.flags_of(worker), 1, NULL, 0, N_KINDS)
-        cdef int32_t kind, count, start = 0
-        for kind in range(N_KINDS):
-            count = shard.n_rows - start
-            if mixed and kind < N_KINDS - 1:
-                rule.first_right = kind + 1
-                count = partition(
-                    &rule, shard.entries + start, count, ROW_MASK,
-                    self.spare + worker * self.shard_size,
-                )
-            span_of(shard, 0, kind)[0] = Span(start, count)
-            start += count
+        cdef Rule rule = Rule(self.flags_of(worker), 1, NULL, 0, 1)
+        cdef int32_t kind, count = 0
+        mark_all(shard.marks)
+        shard.n_listed = 0
+        for kind in range(OUTLYING, N_KINDS):
+            if mixed:
+                rule.first_right = kind
+                count = take_right(shard.marks, &rule, shard.entries + shard.n_listed)
+            list_taken(shard, 0, kind, count)
+        mark(shard, 0)
+        if shard.n_listed:
+            take_all(shard.marks, entries_of(shard, 0, ORDINARY))
+        else:
+            span_of(shard, 0, ORDINARY).start = shard.marks.by_row - shard.entries
+
+    cdef void list_rows(self, Py_ssize_t index, int32_t node) noexcept nogil:
+        """Make sure that a node's spans hold its entries."""
+        cdef Shard* shard = &self.shards[index]
+        if node > 0 and node == shard.marked:
+            take_all(shard.marks, entries_of(shard, node, ORDINARY))
+            shard.marked = -1
 
     cdef void divide(
         self, Py_ssize_t index, int32_t parent, int32_t left, int32_t right,
@@ -130,7 +181,13 @@ cdef class Shards:
             rule.code_size = column.code_size
         else:
             first = sends_right(&rule, column.common)
-        for kind in range(N_KINDS):
+        cdef bint by_marks = shard.marked == parent and suits_marks(shard, column)
+        if by_marks:
+            divide_marked(shard, right if first else left, left if first else right, column, &rule)
+        elif shard.marked == parent:
+            self.list_rows(index, parent)
+            shard.marked = -1
+        for kind in range(OUTLYING if by_marks else ORDINARY, N_KINDS):
             span, n_first = span_of(shard, parent, kind)[0], 0
             if span.count and column.stride > column.code_size:
                 n_first = partition_strided(

@@ -16,7 +16,8 @@ from libc.stdint cimport uint32_t
 from boostcore._bits cimport PARTS, SET_ROWS, fill, transpose_eight
 from boostcore._predict cimport Output, Routing, collect
 from boostcore._simd cimport (
-    NO_BITS, VECTOR_BITS, Bits, bit_field, in_byte_register, load_eight_bytes, opaque
+    NO_BITS, VECTOR_BITS, Bits, bit_field, in_byte_register, load_eight_bytes, opaque,
+    trailing_zeros,
 )
 
 import numpy as np
@@ -30,9 +31,6 @@ cdef enum:
     # be scaled by: `first`, `end`, `middle` and the condition's slot.
     UNITS_PER_SET = 8
     PLACE_BITS = 12
-
-cdef extern from * nogil:
-    int last_one "__builtin_ctz"(unsigned int number)
 
 MOST_CROWN_SPLITS = MOST_EXITS - 1
 
@@ -201,7 +199,7 @@ cdef inline void find_digits(
     while True:
         for i in range(1, 9):
             for k in range(1, 8):
-                digits[last_one(k)] = digits[last_one(k)] ^ eight[k * PARTS]
+                digits[trailing_zeros(k)] = digits[trailing_zeros(k)] ^ eight[k * PARTS]
             eight += 8 * PARTS
             n_eights -= 1
             if n_eights == 0:
@@ -209,7 +207,7 @@ cdef inline void find_digits(
                     digits[k] = digits[k] ^ digits[k + 1]
                 return
             if i < 8:
-                digits[3 + last_one(i)] = digits[3 + last_one(i)] ^ eight[0]
+                digits[3 + trailing_zeros(i)] = digits[3 + trailing_zeros(i)] ^ eight[0]
             elif eight == &beyond[128].parts[part]:
                 digits[7] = eight[0]
             else:

@@ -11,6 +11,8 @@ cdef extern from "_simd.h" nogil:
     double bits_double(int64_t bits)
     uint64_t load_eight_bytes(const uint8_t* address)
     uint64_t in_byte_register(uint64_t word)
+    int count_ones "__builtin_popcountll"(uint64_t word)
+    int trailing_zeros "__builtin_ctzll"(uint64_t word)
     uint64_t opaque(uint64_t word)
     uint64_t bit_field(uint64_t word, int start, int length)
 

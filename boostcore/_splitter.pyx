@@ -32,6 +32,11 @@ cdef int visit_shard(void* grower, Py_ssize_t index, int worker) except -1 nogil
     return 0
 
 
+cdef int list_leaves(void* rows, Py_ssize_t index, int worker) except -1 nogil:
+    (<Shards>rows).list_rows(index, (<Shards>rows).shards[index].marked)
+    return 0
+
+
 cdef int visit_bands(void* grower, Py_ssize_t index, int worker) except -1 nogil:
     (<HistogramGrower>grower)._visit_bands(index, worker)
     return 0
@@ -87,6 +92,7 @@ cdef class HistogramGrower(Grower):
             self.gradients.quantise(&gradients[0], &hessians[0], passive, rounding_key)
             self.choice.start_tree(key)
             self.grow_tree(key)
+            self.team.run(list_leaves, <void*>self.rows, self.rows.n_shards)
             for node in range(self.n_nodes):
                 self._drop_histogram(node)
 
@@ -322,6 +328,7 @@ cdef class HistogramGrower(Grower):
             )
         if step.histograms[0] == NULL:
             return
+        self.rows.list_rows(index, step.nodes[0])
         if self.layout.has_categories:
             self.workers[worker].sum_squares += self.gradients.sum_squares(shard, step.nodes[0])
         for band in range(0, n_bands if step.summed_by_shard else 0, 2):
