@@ -5,12 +5,15 @@ import math
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, make_dataclass
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
 
 _Class = TypeVar("_Class", bound=type)
+# The built-in types come first, since asking an abstract class takes several times as long.
+_WHOLE, _REAL = (int, Integral), (float, int, Real)
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Values:
 def integers(least: int, most: float = math.inf) -> Values:
     return Values(
         f"int >= {least}" if most == math.inf else f"int in [{least}, {most}]",
-        lambda value: isinstance(value, Integral) and least <= int(value) <= most,
+        lambda value: isinstance(value, _WHOLE) and least <= int(value) <= most,
     )
 
 
@@ -38,7 +41,7 @@ def floats(low: float, high: float = math.inf, ends: str = "[)") -> Values:
     """Real numbers in an interval whose `ends` are brackets, as in mathematics."""
 
     def contains(value: Any) -> bool:
-        return isinstance(value, Real) and (
+        return isinstance(value, _REAL) and (
             low < float(value) < high
             or (ends[0] == "[" and value == low)
             or (ends[1] == "]" and value == high)
@@ -76,6 +79,11 @@ FRACTION = Values(
 class Parameter:
     values: Values
     text: str
+
+    @cached_property
+    def paragraph(self) -> str:
+        """The text as a docstring has it. Many classes share it, and wrapping slows the import."""
+        return textwrap.fill(self.text, 92, initial_indent="    ", subsequent_indent="    ")
 
 
 SHARED = {
@@ -142,7 +150,9 @@ def with_constructor(cls: _Class) -> _Class:
         (name, kind, vars(cls)[name]) for name, kind in inspect.get_annotations(cls).items()
     ]
     bases = (estimator._fields,) if hasattr(cls, "_fields") else ()
-    estimator._fields = make_dataclass(cls.__name__, declared, bases=bases, kw_only=True)
+    estimator._fields = make_dataclass(
+        cls.__name__, declared, bases=bases, kw_only=True, eq=False, repr=False
+    )
     estimator.__init__ = estimator._fields.__init__
     # Every `clone` and `get_params` asks for this, and working it out takes most of their time.
     estimator.__init__.__signature__ = inspect.signature(estimator.__init__)
@@ -163,7 +173,7 @@ def with_parameters(own: Mapping[str, Parameter]) -> Callable[[_Class], _Class]:
         cls._parameters = {name: known[name] for name in signature}  # type: ignore[attr-defined]
         entries = [
             f"{name} : {known[name].values.words}, default={argument.default!r}\n"
-            + textwrap.indent(textwrap.fill(known[name].text, 88), "    ")
+            + known[name].paragraph
             for name, argument in signature.items()
         ]
         section = "\n".join(entries).replace(f", default={inspect.Parameter.empty!r}", "")
