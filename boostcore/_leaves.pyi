@@ -3,7 +3,10 @@ import numpy as np
 from boostcore._splitter import HistogramGrower
 
 def sum_leaves(
-    grower: HistogramGrower, weights: np.ndarray | None, largest_weight: float
+    grower: HistogramGrower,
+    weights: np.ndarray | None,
+    largest_weight: float,
+    only_gradients: bool = False,
 ) -> np.ndarray: ...
 def add_to_scores(grower: HistogramGrower, values: np.ndarray, scores: np.ndarray) -> None: ...
 def prune(grower: HistogramGrower, split_cost: float, too_light: np.ndarray | None) -> None: ...

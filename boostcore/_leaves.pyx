@@ -22,19 +22,19 @@ cdef enum:
 
 cdef struct SumJob:
     void* grower
-    const float* parts[N_PARTS]  # the weights may be NULL
+    const float* parts[N_PARTS]
+    int n_parts
     double units[N_SUMS]
     int64_t* sums  # by worker, leaf and sum
     Py_ssize_t n_leaves
 
 
 cdef inline void add_span(
-    const SumJob* job, const Shard* shard, int32_t node, int kind, const bint weighted,
+    const SumJob* job, const Shard* shard, int32_t node, int kind, const int n_parts,
     int64_t* sums,
 ) noexcept nogil:
     cdef const Entry* entries = entries_of(shard, node, kind)
-    cdef Py_ssize_t i, part, n_parts = 3 if weighted else 2
-    cdef Py_ssize_t count = span_of(shard, node, kind).count
+    cdef Py_ssize_t i, part, count = span_of(shard, node, kind).count
     cdef const float* parts[N_PARTS]
     cdef double offsets[N_PARTS]
     cdef uint64_t totals[N_PARTS]
@@ -62,14 +62,19 @@ cdef int sum_shard(void* context, Py_ssize_t index, int worker) except -1 nogil:
             worker * job.n_leaves + (<HistogramGrower>job.grower).places[node]
         )
         for kind in range(ORDINARY, PASSIVE):
-            if job.parts[2] == NULL:
-                add_span(job, shard, node, kind, False, sums)
+            if job.n_parts == 1:
+                add_span(job, shard, node, kind, 1, sums)
+            elif job.n_parts == 2:
+                add_span(job, shard, node, kind, 2, sums)
             else:
-                add_span(job, shard, node, kind, True, sums)
+                add_span(job, shard, node, kind, 3, sums)
     return 0
 
 
-def sum_leaves(HistogramGrower grower, const float[::1] weights, double largest_weight):
+def sum_leaves(
+    HistogramGrower grower, const float[::1] weights, double largest_weight,
+    bint only_gradients=False,
+):
     """Return each leaf's true gradient, hessian and sample weight, as three rows.
 
     They are added in fixed point, so the order of the rows cannot matter.
@@ -82,6 +87,7 @@ def sum_leaves(HistogramGrower grower, const float[::1] weights, double largest_
     job.grower, job.sums, job.n_leaves = <void*>grower, &sums[0, 0, 0], n_leaves
     job.parts[0], job.parts[1] = grower.gradients.gradients, grower.gradients.hessians
     job.parts[2] = NULL if weights is None else <float*>&weights[0]
+    job.n_parts = 1 if only_gradients else 2 if weights is None else 3
     for part in range(2):
         scale = grower.gradients.hessian_scale if part else grower.gradients.gradient_scale
         job.units[ORDINARY * N_PARTS + part] = units_for(scale.limit, n_rows)

@@ -284,3 +284,13 @@ def test_several_quantiles_are_scored_by_their_pinball_losses():
     high, low = model.predict(X).T
     expected = d2_pinball_score(y, high, alpha=0.9) + d2_pinball_score(y, low, alpha=0.2)
     assert model.score(X, y) == pytest.approx(expected / 2)
+
+
+def test_stopping_by_log_loss_when_a_rare_class_is_not_held_out():
+    X, y = table()
+    labels = np.where(y > np.median(y), "high", "low")
+    labels[0] = "odd"
+    model = GradientBoostingClassifier(scoring="neg_log_loss", n_estimators=5, n_iter_no_change=5)
+    model.fit(X[:400], labels[:400], X_val=X[400:], y_val=labels[400:])
+    expected = log_loss(labels[400:], model.predict_proba(X[400:]), labels=model.classes_)
+    assert model.validation_score_.max() == pytest.approx(-expected)

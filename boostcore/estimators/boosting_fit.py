@@ -245,7 +245,12 @@ class BoostingFit:
             # scikit-learn cannot read such labels, and as text they might sort otherwise.
             y = encode_labels(y, classes, len(y))
             stand_in.__dict__["classes_"] = np.arange(len(classes))
-        scorer = sklearn.metrics.check_scoring(stand_in, self.estimator.scoring)
+        metrics, scoring = sklearn.metrics, self.estimator.scoring
+        if scoring == "neg_log_loss" and classes is not None and self.loss.link != "logits":
+            # By that name, it refuses held-out rows that lack a rare class.
+            options = {"response_method": "predict_proba", "labels": vars(stand_in)["classes_"]}
+            scoring = metrics.make_scorer(metrics.log_loss, greater_is_better=False, **options)
+        scorer = metrics.check_scoring(stand_in, scoring)
 
         def judge(scores: np.ndarray) -> float:
             known = self.loss.peers.join(scores[:, held_out]).T

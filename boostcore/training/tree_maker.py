@@ -66,7 +66,7 @@ class TreeMaker:
         splits, gains, levels, counts, weights = grower.export()
         values = loss.leaf_steps(grower, self._weights)
         if values is None or self._weights is not None:
-            sums = self._sum_leaves(grower, output)
+            sums = self._sum_leaves(grower, output, counts)
             weights = weights if self._weights is None else sums[2]
         if values is None:
             values = self._newton_steps(sums[0], sums[1], loss)
@@ -84,7 +84,11 @@ class TreeMaker:
         replay(self._grower(self._losses[tree.output], None), tree, self._rows.scores[tree.output])
         return tree
 
-    def _sum_leaves(self, grower: HistogramGrower, output: int) -> np.ndarray:
+    def _sum_leaves(self, grower: HistogramGrower, output: int, counts: np.ndarray) -> np.ndarray:
+        if self._losses[output].has_unit_hessians and self._weights is None:
+            sums = sum_leaves(grower, None, 1, only_gradients=True)
+            sums[1] = counts
+            return sums
         if not self._splits_by_weight:
             return sum_leaves(grower, self._weights, self._largest_weight)
         hessians = self._rows.hessians[output]

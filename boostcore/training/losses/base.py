@@ -61,6 +61,7 @@ class Loss(ABC):
     largest_step = math.inf
     # Whether a row has a loss of its own, so that any set of rows has one.
     is_by_row = True
+    has_unit_hessians = False
 
     @abstractmethod
     def baseline(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:

@@ -63,6 +63,8 @@ class ResidualLoss(Loss):
 
 
 class SquaredError(ResidualLoss):
+    has_unit_hessians = True
+
     def _rescale(self, scale: float) -> None:
         self.scale, self.unit, self.loss_unit = scale, scale, square_of(scale)
         self.kernel = SquaredErrorKernel(scale)
