@@ -86,7 +86,8 @@ def test_a_flipped_bit_is_found_or_changes_nothing(saved):
         content[place] ^= 1 << int(rng.integers(8))
         saved.path.write_bytes(content)
         try:
-            members = archive.read_archive(saved.path)
+            with archive.open_archive(saved.path) as (description, arrays):
+                members = description, arrays.whole()
         except bc.ModelFileError:
             refusals += 1
         else:

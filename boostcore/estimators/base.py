@@ -55,7 +55,7 @@ class TreeEstimator(BaseEstimator):
         """Yield the names of a fit's several targets, which a warm start takes from the first."""
         names = self._target_names if continues else tuple(map(str, labels_of(y)))
         yield names
-        vars(self).pop("_target_names", None)
+        self.__dict__.pop("_target_names", None)
         if len(names) > 1:
             self._target_names = names
 

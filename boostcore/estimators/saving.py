@@ -14,7 +14,7 @@ from boostcore.estimators.embedding import RandomTreesEmbedding
 from boostcore.estimators.isolation import IsolationForest
 from boostcore.estimators.parameters import check_parameters
 from boostcore.estimators.state_checks import check_state
-from boostcore.model.archive import read_archive, reporting_damage, write_archive
+from boostcore.model.archive import Member, open_archive, write_archive
 from boostcore.model.checks import require
 from boostcore.model.encoding import Decoder, Encoder, Record
 from boostcore.model.files import FilePath
@@ -101,9 +101,8 @@ def load(path: FilePath) -> Any:
     ModelFileError
         If the file is foreign, truncated, damaged, oversized or from a newer version.
     """
-    description, arrays = read_archive(path)
-    decoder = _EstimatorDecoder(arrays)
-    with reporting_damage(path):
+    with open_archive(path) as (description, arrays):
+        decoder = _EstimatorDecoder(arrays)
         model = json.loads(description, object_hook=decoder.decode)
         require(isinstance(model, TreeEstimator) and model._ensemble, "it holds no fitted model")
     if decoder.dropped:
@@ -159,7 +158,7 @@ class _EstimatorEncoder(Encoder):
 
 
 class _EstimatorDecoder(Decoder):
-    def __init__(self, arrays: bytes) -> None:
+    def __init__(self, arrays: Member) -> None:
         super().__init__(arrays)
         self.dropped: list[str] = []
 

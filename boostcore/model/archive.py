@@ -4,7 +4,7 @@ import os
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import BinaryIO
+from io import BufferedReader
 from zipfile import ZIP64_LIMIT, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
@@ -21,6 +21,7 @@ MOST_BYTES = {VERSION: 16, DESCRIPTION: 256 << 20, ARRAYS: 64 << 30}
 _SIGNATURE, _NAME_START = b"PK\x03\x04", 30
 # The last two of those fields are the lengths of what lies between them and the member's bytes.
 _LENGTHS = struct.Struct("<26xHH")
+_CHECKED_AT_ONCE = 1 << 16
 # What malformed content makes the ZIP reader, the JSON reader, NumPy and our checks raise.
 _FAULTS = (
     ArithmeticError,
@@ -40,8 +41,7 @@ class ModelFileError(ValueError):
 
 
 @contextmanager
-def reporting_damage(path: FilePath) -> Iterator[None]:
-    """Blame the file for what goes wrong while its content is interpreted."""
+def _reporting_damage(path: FilePath) -> Iterator[None]:
     try:
         yield
     except ModelFileError as error:
@@ -66,10 +66,44 @@ def write_archive(path: FilePath, description: bytes, arrays: Sequence[np.ndarra
                 member.writelines(parts)  # type: ignore[arg-type]
 
 
-def read_archive(path: FilePath) -> tuple[bytes, bytes]:
-    """Return the description and the arrays' bytes, once their checksums are found right."""
-    with open(path, "rb") as file, reporting_damage(path):
-        start, size = file.read(_NAME_START + len(VERSION)), os.fstat(file.fileno()).st_size
+class Member:
+    """A member whose checksum is right. `ZipFile`'s own check would take half of a large load."""
+
+    def __init__(self, file: BufferedReader, info: ZipInfo) -> None:
+        self._file, self.size, name = file, info.file_size, info.filename
+        if self.size > MOST_BYTES[name]:
+            raise ModelFileError(f"is {_oversized(name, self.size)}")
+        # Without compression, no file can ask for more memory than its size accounts for.
+        if info.compress_type != ZIP_STORED or info.compress_size != self.size:
+            raise ValueError(f"{name} is compressed")
+        if not 0 <= info.header_offset <= os.fstat(file.fileno()).st_size - self.size:
+            raise ValueError(f"{name} lies outside the file")
+        file.seek(info.header_offset)
+        self._start = file.seek(sum(_LENGTHS.unpack(file.read(_NAME_START))), os.SEEK_CUR)
+        checksum = 0
+        for done in range(0, self.size, _CHECKED_AT_ONCE):
+            checksum = crc32(file.read(min(self.size - done, _CHECKED_AT_ONCE)), checksum)
+        if checksum != info.CRC or file.tell() != self._start + self.size:
+            raise ValueError(f"the checksum of {name} is wrong")
+
+    def read(self, offset: int, n_bytes: int) -> np.ndarray:
+        if not 0 <= offset <= offset + n_bytes <= self.size:
+            raise ValueError("an array lies outside the file")
+        content = np.empty(n_bytes, np.uint8)
+        self._file.seek(self._start + offset)
+        if self._file.readinto(content) != n_bytes:  # type: ignore[arg-type]
+            raise EOFError("it was cut short while it was being read")
+        return content
+
+    def whole(self) -> bytes:
+        return self.read(0, self.size).tobytes()
+
+
+@contextmanager
+def open_archive(path: FilePath) -> Iterator[tuple[bytes, Member]]:
+    """Yield the description and the arrays, and blame the file for what goes wrong meanwhile."""
+    with open(path, "rb") as file, _reporting_damage(path):
+        start = file.read(_NAME_START + len(VERSION))
         is_zip = _SIGNATURE.startswith(start[: len(_SIGNATURE)])
         if not (is_zip and VERSION.encode().startswith(start[_NAME_START:])):
             raise ModelFileError("is not a boostcore model file.")
@@ -77,7 +111,7 @@ def read_archive(path: FilePath) -> tuple[bytes, bytes]:
             archive = ZipFile(file)
         except BadZipFile:
             raise ModelFileError("is truncated, or damaged at its end.") from None
-        version = int(_read_member(file, archive.getinfo(VERSION), size))
+        version = int(Member(file, archive.getinfo(VERSION)).whole())
         if version > FORMAT_VERSION:
             raise ModelFileError(
                 f"is in format {version}, from a newer boostcore. This one reads formats up to "
@@ -85,26 +119,8 @@ def read_archive(path: FilePath) -> tuple[bytes, bytes]:
             )
         if version < 1:
             raise ValueError(f"there is no format {version}")
-        description = _read_member(file, archive.getinfo(DESCRIPTION), size)
-        return description, _read_member(file, archive.getinfo(ARRAYS), size)
-
-
-def _read_member(file: BinaryIO, member: ZipInfo, file_size: int) -> bytes:
-    """Do what `ZipFile.read` does, whose checksum alone would take half of a large load."""
-    name = member.filename
-    if member.file_size > MOST_BYTES[name]:
-        raise ModelFileError(f"is {_oversized(name, member.file_size)}")
-    # Without compression, no file can ask for more memory than its size accounts for.
-    if member.compress_type != ZIP_STORED or member.compress_size != member.file_size:
-        raise ValueError(f"{name} is compressed")
-    if not 0 <= member.header_offset <= file_size - member.file_size:
-        raise ValueError(f"{name} lies outside the file")
-    file.seek(member.header_offset)
-    file.seek(sum(_LENGTHS.unpack(file.read(_NAME_START))), os.SEEK_CUR)
-    content = file.read(member.file_size)
-    if len(content) != member.file_size or crc32(content) != member.CRC:
-        raise ValueError(f"the checksum of {name} is wrong")
-    return content
+        description = Member(file, archive.getinfo(DESCRIPTION)).whole()
+        yield description, Member(file, archive.getinfo(ARRAYS))
 
 
 def _oversized(name: str, size: int) -> str:

@@ -5,6 +5,7 @@ A JSON object with a "type" stands for a value that JSON lacks. The types are a 
 
 import datetime as dt
 import math
+import operator
 import re
 from collections.abc import Callable, KeysView, Mapping
 from decimal import Decimal
@@ -14,7 +15,7 @@ from uuid import UUID
 
 import numpy as np
 
-from boostcore.model.archive import ModelFileError
+from boostcore.model.archive import Member, ModelFileError
 from boostcore.model.checks import check_array, require
 
 Record = dict[str, Any]
@@ -116,8 +117,8 @@ def _narrowed(array: np.ndarray) -> np.ndarray:
 class Decoder:
     """The inverse of `Encoder`. `decode` is an `object_hook` for `json.loads`."""
 
-    def __init__(self, arrays: bytes) -> None:
-        self._arrays, self._unread = arrays, len(arrays)
+    def __init__(self, arrays: Member) -> None:
+        self._arrays, self._unread = arrays, arrays.size
 
     def decode(self, record: Record) -> Any:
         match kind := record.get("type"):
@@ -151,12 +152,14 @@ class Decoder:
         dtype, stored = _dtypes(record["dtype"], record["stored"])
         shape, offset = record["shape"], record["offset"]
         require(type(shape) is list and min([offset, *shape]) >= 0, "a size is negative")
-        array: np.ndarray = np.ndarray(shape, stored, self._arrays, offset)
-        self._unread -= array.nbytes
+        require(len(shape) <= 64, "an array has too many axes")
+        n_bytes = math.prod(map(operator.index, shape)) * stored.itemsize
+        array = self._arrays.read(offset, n_bytes).view(stored).reshape(shape)
+        self._unread -= n_bytes
         require(self._unread >= 0, "arrays overlap")
         if dtype.kind == "U":
             require(array.ravel().view("<u4").max(initial=0) <= _LAST_CODE_POINT, "text is invalid")
-        return array.astype(dtype)
+        return array.astype(dtype, copy=False)
 
 
 def _items(record: Record) -> list[Any]:

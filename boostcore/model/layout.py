@@ -65,7 +65,8 @@ def read_trees(record: Record, schema: Schema) -> Ensemble:
     check_array("left_splits", record["left_splits"], np.uint32, len(thresholds))
     splits = np.empty(len(thresholds), SPLIT_DTYPE)
     splits["threshold"], splits["left_splits"] = thresholds, record["left_splits"]
-    splits["feature_and_flags"] = questions >> 2 | questions << 30
+    flags = np.right_shift(questions, 2, out=splits["feature_and_flags"])
+    flags |= np.left_shift(questions, 30, out=questions)
     leaf_values, statistics = record["leaf_values"], record["statistics"]
     if leaf_values is None:
         check_array("tree_outputs", record["tree_outputs"], np.int32, None)
