@@ -46,7 +46,7 @@ hessboost, XGBoost and ONNX Runtime compute in float32.
 - The forests are fully grown. hessboost imports XGBoost's, which has about as many leaves as ours.
 - Loading reads each library's fastest format from the page cache. It includes a first prediction,
   since libraries put off work until then. hessboost's compact format can only predict. Our
-  time for 1,000 trees is mostly page faults, and is a quarter if the allocator keeps its pages.
+  time for 1,000 trees is about three times as long if the allocator has to ask for new pages.
 - Peers far behind on the first two jobs are left out of the other predictions, and LightGBM out of
   the large SHAP jobs, to keep the suite short.
 """

@@ -29,7 +29,7 @@ from boostcore.estimators.boosting_settings import (
     with_given,
 )
 from boostcore.estimators.constraints import is_monotone, read_directions
-from boostcore.model.ensemble import Ensemble
+from boostcore.model.ensemble import Ensemble, narrowed
 from boostcore.training import automatic
 from boostcore.training.booster import Boosted, Booster, Start
 from boostcore.training.boosting import Observer, boost
@@ -286,7 +286,12 @@ class BoostingFit:
         n_derived = statistics.n_features if statistics else 0
         n_levels = np.pad(self.schema.n_levels, (0, n_derived), constant_values=-1)
         ensemble = Ensemble.from_trees(boosted.trees, boosted.base, n_levels)
-        ensemble = replace(ensemble, statistics=statistics)
+        ensemble = replace(
+            ensemble,
+            leaf_counts=narrowed(ensemble.leaf_counts),
+            leaf_weights=narrowed(ensemble.leaf_weights),
+            statistics=statistics,
+        )
         by_round = {
             "max_leaf_nodes_": boosted.leaf_limits(),
             "train_score_": boosted.training_losses,

@@ -4,7 +4,7 @@ import os
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from io import BufferedReader
+from io import BufferedIOBase, BytesIO
 from zipfile import ZIP64_LIMIT, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
@@ -21,7 +21,7 @@ MOST_BYTES = {VERSION: 16, DESCRIPTION: 256 << 20, ARRAYS: 64 << 30}
 _SIGNATURE, _NAME_START = b"PK\x03\x04", 30
 # The last two of those fields are the lengths of what lies between them and the member's bytes.
 _LENGTHS = struct.Struct("<26xHH")
-_CHECKED_AT_ONCE = 1 << 16
+_CHECKED_AT_ONCE = 1 << 18
 # What malformed content makes the ZIP reader, the JSON reader, NumPy and our checks raise.
 _FAULTS = (
     ArithmeticError,
@@ -69,7 +69,7 @@ def write_archive(path: FilePath, description: bytes, arrays: Sequence[np.ndarra
 class Member:
     """A member whose checksum is right. `ZipFile`'s own check would take half of a large load."""
 
-    def __init__(self, file: BufferedReader, info: ZipInfo) -> None:
+    def __init__(self, file: BufferedIOBase, info: ZipInfo) -> None:
         self._file, self.size, name = file, info.file_size, info.filename
         if self.size > MOST_BYTES[name]:
             raise ModelFileError(f"is {_oversized(name, self.size)}")
@@ -80,11 +80,14 @@ class Member:
             raise ValueError(f"{name} lies outside the file")
         file.seek(info.header_offset)
         self._start = file.seek(sum(_LENGTHS.unpack(file.read(_NAME_START))), os.SEEK_CUR)
-        checksum = 0
+        part, checksum = b"", 0
         for done in range(0, self.size, _CHECKED_AT_ONCE):
-            checksum = crc32(file.read(min(self.size - done, _CHECKED_AT_ONCE)), checksum)
+            part = file.read(min(self.size - done, _CHECKED_AT_ONCE))
+            checksum = crc32(part, checksum)
         if checksum != info.CRC or file.tell() != self._start + self.size:
             raise ValueError(f"the checksum of {name} is wrong")
+        if len(part) == self.size:
+            self._file, self._start = BytesIO(part), 0
 
     def read(self, offset: int, n_bytes: int) -> np.ndarray:
         if not 0 <= offset <= offset + n_bytes <= self.size:

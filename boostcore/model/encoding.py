@@ -17,6 +17,7 @@ import numpy as np
 
 from boostcore.model.archive import Member, ModelFileError
 from boostcore.model.checks import check_array, require
+from boostcore.model.ensemble import narrowed
 
 Record = dict[str, Any]
 
@@ -74,7 +75,7 @@ class Encoder:
         array = array.astype(array.dtype.newbyteorder("<"), copy=False)
         if not _DTYPES.fullmatch(array.dtype.str):
             raise TypeError(f"an array of {array.dtype}")
-        stored = _narrowed(array)
+        stored = narrowed(array)
         record = {"type": "array", "dtype": array.dtype.str, "stored": stored.dtype.str}
         record |= {"shape": array.shape, "offset": self._offset}  # type: ignore[dict-item]
         self.arrays.append(stored.ravel().view(np.uint8))
@@ -102,16 +103,6 @@ def _encode_scalar(value: Any) -> Record | None:
         parts = [value.days, value.seconds, value.microseconds]
         return {"type": "timedelta", "items": parts} if dt.timedelta(*parts) == value else None
     return None
-
-
-def _narrowed(array: np.ndarray) -> np.ndarray:
-    """Return whole numbers from 0 up in the smallest type that holds them."""
-    if array.dtype.kind not in "iuf" or not array.size or np.signbit(array).any():
-        return array
-    if not (largest := float(array.max())) < 2**32:
-        return array
-    narrow = array.astype(np.min_scalar_type(int(largest)))
-    return narrow if narrow.itemsize < array.itemsize and np.array_equal(narrow, array) else array
 
 
 class Decoder:

@@ -157,3 +157,13 @@ class Ensemble:
         players = self.players
         sums = np.bincount(players[self.features], per_split, players.max() + 1).astype(np.float64)
         return self.statistics.credit_columns(sums, 0)
+
+
+def narrowed(array: np.ndarray) -> np.ndarray:
+    """Return whole numbers from 0 up in the smallest type that holds them."""
+    if array.dtype.kind not in "iuf" or not array.size or np.signbit(array).any():
+        return array
+    if not (largest := float(array.max())) < 2**32:
+        return array
+    narrow = array.astype(np.min_scalar_type(int(largest)))
+    return narrow if narrow.itemsize < array.itemsize and np.array_equal(narrow, array) else array

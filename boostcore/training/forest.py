@@ -10,7 +10,7 @@ import numpy as np
 from boostcore._sampling import derive_key, draw_counts
 from boostcore._team import Team
 from boostcore.data.table import Table
-from boostcore.model.ensemble import Ensemble
+from boostcore.model.ensemble import Ensemble, narrowed
 from boostcore.model.predictor import Predictor
 from boostcore.training.progress import Progress
 from boostcore.training.trees import GrownTree, TrainingSet, TreeTrainer
@@ -93,17 +93,15 @@ def compact(grown: GrownTree) -> GrownTree:
     """Narrow the arrays that describe a tree but take no part in its predictions."""
     tree = grown.tree._replace(
         gains=_to_single_precision(grown.tree.gains),
-        leaf_counts=_narrow(grown.tree.leaf_counts),
+        leaf_counts=narrowed(grown.tree.leaf_counts),
         leaf_weights=_narrow(grown.tree.leaf_weights),
     )
     return grown._replace(tree=tree, impurities=_to_single_precision(grown.impurities))
 
 
 def _narrow(amounts: np.ndarray) -> np.ndarray:
-    if amounts.max() < 2**32:
-        whole = amounts.astype(np.min_scalar_type(int(amounts.max())))
-        if np.array_equal(whole, amounts):
-            return whole
+    if (whole := narrowed(amounts)) is not amounts:
+        return whole
     return _to_single_precision(amounts) if amounts.min() > 1e-30 else amounts
 
 
