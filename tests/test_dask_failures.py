@@ -72,9 +72,12 @@ def test_a_booster_resumes_from_its_checkpoint_after_a_worker_is_killed(client, 
     assert_same_model(model, regressor(**model.get_params()).fit(X, Y))
 
 
-def test_a_forest_keeps_its_finished_trees_after_a_worker_is_killed(client, monkeypatch):
+@pytest.mark.parametrize("n_finished", [1, 400])
+def test_a_forest_keeps_its_finished_trees_after_a_worker_is_killed(
+    client, monkeypatch, n_finished
+):
     model = boostcore.RandomForestRegressor(400, random_state=0)
-    with killing_a_worker(client, monkeypatch, 1) as steps:
+    with killing_a_worker(client, monkeypatch, n_finished) as steps:
         model.fit(TABLE, Y)
     assert sum(steps) == 400
     assert_same_model(model, boostcore.RandomForestRegressor(400, random_state=0).fit(X, Y))

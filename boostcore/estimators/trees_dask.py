@@ -168,7 +168,11 @@ class _SpreadTrees:
         }
         cluster.wait(list(growing.values()), addresses, partial(self._collect, growing, addresses))
         self._collect(growing, addresses)
-        grown = [growing.get(batch) or self.done[batch] for batch in self._batches]
+        # Batches from before a loss go back one by one, since Dask warns of a large task.
+        grown = [
+            growing.get(batch) or cluster.submit(list, self.done[batch], on=first.address)
+            for batch in self._batches
+        ]
         last = cluster.submit(_Nursery.finish, nursery, grown, first.n_threads, on=first.address)
         return cluster.results([last], addresses)[0]
 
