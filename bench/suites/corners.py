@@ -23,7 +23,8 @@ METHOD = """\
 The jobs have a process for each contender and the settings of the boosting and forest suites, on
 other tables and with the peers that lead there. `import` starts Python and imports the library's
 scikit-learn classifier. In the `baseline` jobs we do without AVX2 while the peers keep it; their
-tables show our AVX2 build too. In the `busy` jobs, other processes spin on every core.
+tables show our AVX2 build too. In the `busy` jobs, other processes spin on every core,
+and our boosting time varies by a factor of 2.5 from run to run.
 
 The tables of estimators come from one process, in which the libraries take turns at each call.
 `python -m bench.sweep 1000 Forest` lists a part of them in full.
