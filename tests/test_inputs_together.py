@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import AdaBoostRegressor as TheirAdaBoost
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.metrics import d2_pinball_score, log_loss, r2_score
-from sklearn.model_selection import GroupKFold
+from sklearn.model_selection import GroupKFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
@@ -262,6 +262,16 @@ def test_intervals_as_labels_are_in_order_and_can_be_scored():
     model = GradientBoostingClassifier(scoring="accuracy", n_estimators=5, n_iter_no_change=5)
     assert model.fit(X, labels).classes_.tolist() == labels.cat.categories.tolist()
     assert model.score(X, labels) == np.mean(model.predict(X) == np.asarray(labels))
+
+
+def test_a_splitter_stratifies_intervals_as_it_would_their_codes():
+    X, y = table()
+    labels = pd.Series(pd.cut(y, [-100, 0, 100]))
+    model = GradientBoostingClassifier(
+        cv=StratifiedKFold(3), n_estimators=5, n_iter_no_change=5, random_state=0
+    )
+    expected = model.fit(X, labels.cat.codes).validation_score_
+    assert_array_equal(model.fit(X, labels).validation_score_, expected)
 
 
 def test_a_scorer_takes_the_higher_interval_for_the_positive_class():

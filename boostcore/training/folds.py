@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from boostcore.data.targets import plain_labels
 from boostcore.training.user_rows import UserRows
 
 
@@ -43,5 +44,5 @@ def all_folds(cv: Any, rows: UserRows, groups: Any) -> Iterable[Fold]:
             parts = list(kind(cv or 5).split(kept, rows.targets[kept], groups))
         return [Fold(kept[train], kept[test]) for train, test in parts]
     every = np.arange(len(rows))
-    parts = model_selection.check_cv(cv).split(rows.X, rows.y, groups)
+    parts = model_selection.check_cv(cv).split(rows.X, plain_labels(rows.y), groups)
     return (Fold(rows.weighty(every[train]), rows.weighty(every[test])) for train, test in parts)
