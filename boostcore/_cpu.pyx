@@ -1,6 +1,6 @@
 """What the processor can run, and on how many threads. This is built for the baseline only."""
 
-cimport openmp
+from boostcore._common.os_threads cimport omp_get_max_threads, omp_in_parallel
 
 
 cdef extern from "_common/simd.h":
@@ -18,6 +18,6 @@ def supported_isas():
 
 def openmp_thread_limit():
     """The threads that OMP_NUM_THREADS and threadpoolctl allow right now."""
-    if openmp.omp_in_parallel():
+    if omp_in_parallel():
         return 1
-    return openmp.omp_get_max_threads()
+    return omp_get_max_threads()

@@ -7,7 +7,6 @@ the region's barriers for whole time slices whenever a helper was waiting for a 
 """
 
 cimport cython
-cimport openmp
 from cpython.buffer cimport PyBUF_WRITE
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.memoryview cimport PyMemoryView_FromMemory
@@ -15,10 +14,12 @@ from cpython.pythread cimport (
     NOWAIT_LOCK, WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock,
     PyThread_release_lock, PyThread_type_lock,
 )
-from cython.parallel cimport parallel, threadid
 from libc.stdlib cimport free, malloc
-from posix.unistd cimport usleep
 
+from boostcore._common.os_threads cimport (
+    Thread, join_thread, omp_get_thread_num, omp_get_wtime, run_openmp_region, sleep_microseconds,
+    start_thread, yield_thread,
+)
 from boostcore._common.simd cimport cpu_relax
 
 import atexit
@@ -28,24 +29,6 @@ from contextlib import suppress
 
 from boostcore.affinity import bound_cores
 from boostcore.communicator import ALONE
-
-
-cdef extern from "<sched.h>" nogil:
-    int sched_yield()
-
-
-cdef extern from "<pthread.h>" nogil:
-    ctypedef struct pthread_t:
-        pass
-    ctypedef struct pthread_attr_t:
-        pass
-    int pthread_attr_init(pthread_attr_t* options)
-    int pthread_attr_setstacksize(pthread_attr_t* options, size_t size)
-    int pthread_attr_destroy(pthread_attr_t* options)
-    int pthread_create(
-        pthread_t* thread, pthread_attr_t* options, void* (*start)(void*), void* argument
-    )
-    int pthread_join(pthread_t thread, void** result)
 
 
 cdef extern from * nogil:
@@ -78,9 +61,9 @@ cdef inline void back_off(int64_t attempts) noexcept nogil:
     if attempts < SPINS:
         cpu_relax()
     elif attempts < SPINS + YIELDS:
-        sched_yield()
+        yield_thread()
     else:
-        usleep(SLEEP_MICROSECONDS)
+        sleep_microseconds(SLEEP_MICROSECONDS)
 
 
 cdef inline int64_t claim(Counter* queue) noexcept nogil:
@@ -185,8 +168,8 @@ cdef class ThreadPool:
         if self.whole is not None and atomic_load(&self.whole.failed, ACQUIRE):
             with gil:
                 raise Cancelled
-        if self.watches_signals and openmp.omp_get_wtime() > self.next_signal_check:
-            self.next_signal_check = openmp.omp_get_wtime() + SIGNAL_CHECK_SECONDS
+        if self.watches_signals and omp_get_wtime() > self.next_signal_check:
+            self.next_signal_check = omp_get_wtime() + SIGNAL_CHECK_SECONDS
             with gil:
                 PyErr_CheckSignals()
                 self.communicator.check()
@@ -226,7 +209,7 @@ cdef class HelperThreads:
     """The helper threads of a pool. Between calls they sleep on the lock `gate`."""
 
     cdef ThreadPool pool
-    cdef pthread_t host
+    cdef Thread host
     cdef PyThread_type_lock gate
     cdef int wanted_size
     cdef size_t stack_size
@@ -241,7 +224,7 @@ cdef class HelperThreads:
     cdef bint start(self) noexcept nogil:
         """Start as many of the threads as the system allows; return False if it allows none."""
         cdef int64_t attempts = 0
-        if self.gate == NULL or pthread_create(&self.host, NULL, open_region, <void*>self):
+        if self.gate == NULL or not start_thread(&self.host, open_region, <void*>self, 0):
             return False
         # Until they all exist, the caller must not take the memory that was found for them.
         while not atomic_load(&self.has_started, ACQUIRE):
@@ -284,7 +267,7 @@ cdef class HelperThreads:
     cdef void stop(self) noexcept nogil:
         atomic_store(&self.pool.jobs_posted.value, STOPPED, RELEASE)
         PyThread_release_lock(self.gate)
-        pthread_join(self.host, NULL)
+        join_thread(self.host)
 
 
 cdef void run_helper(void* helpers, int worker) noexcept with gil:
@@ -298,6 +281,12 @@ cdef void run_helper(void* helpers, int worker) noexcept with gil:
         held.serve(worker)
 
 
+cdef void* enter_region(void* helpers) noexcept nogil:
+    atomic_store(&(<HelperThreads>helpers).has_started, True, RELEASE)
+    run_helper(helpers, 1 + omp_get_thread_num())
+    return NULL
+
+
 cdef void* open_region(void* helpers) noexcept nogil:
     # The caller and this thread are two of the pool.
     cdef int n_more = (<HelperThreads>helpers).wanted_size - 2, n_possible
@@ -307,9 +296,7 @@ cdef void* open_region(void* helpers) noexcept nogil:
             # Half of what is left is kept for the work itself.
             n_more = n_possible // 2
     (<HelperThreads>helpers).pool.size = 2 + n_more
-    with parallel(num_threads=1 + n_more):
-        atomic_store(&(<HelperThreads>helpers).has_started, True, RELEASE)
-        run_helper(helpers, 1 + threadid())
+    run_openmp_region(1 + n_more, enter_region, helpers)
     return NULL
 
 
@@ -331,20 +318,17 @@ cdef int count_startable(HelperThreads helpers, int n_wanted) noexcept nogil:
 
     OpenMP ends the process if it cannot start a thread, so it is asked for no more than that.
     """
-    cdef pthread_t* threads = <pthread_t*>malloc(n_wanted * sizeof(pthread_t))
+    cdef Thread* threads = <Thread*>malloc(n_wanted * sizeof(Thread))
     cdef PyThread_type_lock gate = helpers.gate
-    cdef pthread_attr_t options
+    cdef size_t stack_size = helpers.stack_size
     cdef int i, count = 0
-    if threads != NULL and pthread_attr_init(&options) == 0:
-        if helpers.stack_size:
-            pthread_attr_setstacksize(&options, helpers.stack_size)
+    if threads != NULL:
         PyThread_acquire_lock(gate, WAIT_LOCK)
-        while count < n_wanted and pthread_create(threads + count, &options, pass_gate, gate) == 0:
+        while count < n_wanted and start_thread(&threads[count], pass_gate, gate, stack_size):
             count += 1
         PyThread_release_lock(gate)
         for i in range(count):
-            pthread_join(threads[i], NULL)
-        pthread_attr_destroy(&options)
+            join_thread(threads[i])
     free(threads)
     return count
 
@@ -395,5 +379,6 @@ def run_with_pool(int n_threads, function, communicator=ALONE):
 
 
 atexit.register(stop_idle_threads)
-# A child has none of its parent's threads.
-os.register_at_fork(before=stop_idle_threads, after_in_child=idle_helpers.clear)
+if hasattr(os, "register_at_fork"):
+    # A child has none of its parent's threads.
+    os.register_at_fork(before=stop_idle_threads, after_in_child=idle_helpers.clear)
