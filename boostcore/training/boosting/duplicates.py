@@ -7,6 +7,7 @@ import numpy as np
 from boostcore._common.sampling import mix_hashes
 from boostcore.data.binning.binned import BinnedTable
 from boostcore.training.boosting.dataset import Dataset
+from boostcore.training.boosting.losses.base import Loss
 
 # Fewer duplicates than this share of the rows cannot mislead a hold-out.
 MIN_SHARE = 0.02
@@ -31,7 +32,7 @@ class Duplicates(NamedTuple):
     are_counts: bool = False
 
 
-def find_duplicates(dataset: Dataset) -> Duplicates:
+def find_duplicates(dataset: Dataset, loss: Loss) -> Duplicates:
     table, communicator = dataset.table, dataset.table.communicator
     hashes = _hash_bins(table, dataset.usable)
     # Rows are sampled by their hashes, so that a row comes with all its duplicates.
@@ -42,7 +43,7 @@ def find_duplicates(dataset: Dataset) -> Duplicates:
     if len(sample) - len(counts) <= MIN_SHARE * len(sample):
         return Duplicates(hashes)
     if dataset.weights is not None and len(dataset.targets) == 1:
-        targets = communicator.join(dataset.targets[0, sampled])
+        targets = communicator.join(loss.observations(dataset.targets)[sampled])
         if _are_counts(sample, counts, targets):
             return Duplicates(hashes, are_counts=True)
     # Counting the duplicates instead of their pairs keeps one very common row from deciding.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from boostcore._common.sampling import derive_key, hash_rows, mix_hashes
+from boostcore._common.sampling import derive_key, hash_rows
 from boostcore._common.thread_pool import ThreadPool
 from boostcore._losses.gradients import HELD_OUT, IN_BAG, UNUSED
 from boostcore.data.binning.binned import BinnedTable
@@ -13,12 +13,10 @@ from boostcore.data.groups import read_groups, renumber
 from boostcore.data.schema import Schema
 from boostcore.training.boosting.blocks import blocks_by_position, blocks_by_time
 from boostcore.training.boosting.dataset import Dataset
-from boostcore.training.boosting.duplicates import find_duplicates
 from boostcore.training.boosting.folds import Folds, HoldOut, Strata
+from boostcore.training.boosting.inferred_folds import infer_folds
 from boostcore.training.boosting.job import BoostingJob
 from boostcore.training.boosting.outliers import heavy_rows
-from boostcore.training.boosting.resolution import for_pilot
-from boostcore.training.boosting.row_order import follows_order, neighbours_depend
 from boostcore.training.boosting.settings import BoostingSettings
 from boostcore.training.boosting.tasks import TrainingData
 from boostcore.training.meta.cross_validation import all_folds
@@ -43,20 +41,10 @@ def make_folds(
         return blocks_by_time(table, read_time_column(time_column, schema, table))
     if wanted == "blocks":
         return blocks_by_position(table, dataset.usable)
-
     if wanted == "auto":
-        for feature in schema.instants:
-            if follows_order(table, feature):
-                return blocks_by_time(table, feature)
-        duplicates = find_duplicates(dataset)
-        if not duplicates.are_counts and neighbours_depend(
-            dataset, duplicates.hashes, data.loss, for_pilot(settings), pool
-        ):
-            return blocks_by_position(table, dataset.usable)
-        if duplicates.are_counts or duplicates.exceed_chance:
-            kind = "counts" if duplicates.are_counts else "duplicates"
-            keys = mix_hashes(job.seed, duplicates.hashes)
-            return Folds(kind, keys, Strata(None, len(keys), communicator))
+        inferred = infer_folds(dataset, schema.instants, data.loss, settings.tree, job.seed, pool)
+        if inferred is not None:
+            return inferred
 
     keys = hash_rows(job.seed, table.n_training_rows, table.first_row)
     classes = data.loss.classes_of(dataset.targets[:, : table.n_training_rows])

@@ -164,7 +164,7 @@ class Survival(Task):
             outcomes = read_outcomes(given.y, table.n_rows, weights, f"y{given.suffix}")
             part = Examples.of(table, outcomes.times, weights, source.communicator)
             by_part.append(outcomes.take(part.rows.rows))
-            parts.append(replace(part, targets=_survival_targets(by_part[-1], part.weights)))
+            parts.append(replace(part, targets=log_rank_scores(by_part[-1], part.weights)[None]))
         outcomes = Outcomes(*map(np.concatenate, zip(*by_part, strict=True)))
         loss: Loss
         if self.loss == "cox":
@@ -172,13 +172,6 @@ class Survival(Task):
         else:
             loss = AcceleratedFailureTime(outcomes, self.distribution, parts[0].rows.n_rows)
         return TrainingData(source, parts, loss, Response(loss.link))
-
-
-def _survival_targets(outcomes: Outcomes, weights: np.ndarray | None) -> np.ndarray:
-    # Rows that are censored between the same two events have equal scores. A trace of their times
-    # tells them apart, since equal targets would hide that the table is one of frequencies.
-    trace = outcomes.times / (outcomes.times.max() or 1) * 1e-9
-    return (log_rank_scores(outcomes, weights) - trace)[None]
 
 
 def _read_numbers(source: RowSource, several: bool) -> list[Examples]:

@@ -157,6 +157,10 @@ class Loss(ABC):
         """Return each row's class, or None if the targets are amounts."""
         return None
 
+    def observations(self, targets: np.ndarray) -> np.ndarray:
+        """Return a number for each row of one target, equal where the same was observed."""
+        return targets[0]
+
     def check_targets(self, targets: np.ndarray, name: str) -> None:  # noqa: B027
         """Raise a ValueError unless the loss is defined for these targets."""
 

@@ -39,12 +39,21 @@ _MAX_SCALE_STEPS = 50
 _SCALE_TOLERANCE = 1e-5
 
 
-class Cox(Loss):
+class SurvivalLoss(Loss):
+    communicator = ALONE
+    is_log_likelihood = is_smooth = True
+    _outcomes: Outcomes
+
+    def observations(self, targets: np.ndarray) -> np.ndarray:
+        """The targets would not do: rows censored between the same two events have equal ones."""
+        events, times = self._outcomes
+        return 2 * np.unique(times, return_inverse=True)[1] + events
+
+
+class Cox(SurvivalLoss):
     """Training rows and held-out rows have separate risk sets, so neither informs the other."""
 
-    communicator = ALONE
     is_by_row = False
-    is_log_likelihood = is_smooth = True
     # A leaf of very early events has almost no hessian.
     largest_step = 1.0
     _risk_sets: RiskSets
@@ -92,11 +101,9 @@ class Cox(Loss):
         return CoxCurves(self._event_times, log(np.maximum(hazards, np.finfo(float).tiny)) - scores)
 
 
-class AcceleratedFailureTime(Loss):
+class AcceleratedFailureTime(SurvivalLoss):
     """The scale is that of the training rows. It takes one Newton step after each round."""
 
-    communicator = ALONE
-    is_log_likelihood = is_smooth = True
     largest_step = 2.0
     kernel: AftKernel
     # None until the first evaluation.
@@ -108,7 +115,7 @@ class AcceleratedFailureTime(Loss):
         recorded = times[:n_training_rows][times[:n_training_rows] > 0]
         shortest = max(recorded.min() / 2, np.finfo(float).tiny) if len(recorded) else 1.0
         self._targets = np.array([log(np.where(times > 0, times, shortest)), events])
-        self._distribution = distribution
+        self._outcomes, self._distribution = outcomes, distribution
 
     def baseline(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         raise NotImplementedError("The constant depends on the scale: see best_constant.")
