@@ -1,6 +1,7 @@
 """A forest's prediction intervals, whose widths follow the spread of each row's leaves.
 
-The errors are conformal scores of out-of-bag predictions (Johansson and others, 2014).
+The errors are conformal scores of predictions by trees that did not see the row (Johansson and
+others, 2014).
 """
 
 from typing import NamedTuple, Self
@@ -16,7 +17,7 @@ _FLOOR_SHARE = 0.25
 
 
 class ForestIntervals(NamedTuple):
-    """The out-of-bag errors, each divided by `floor` plus its row's spread."""
+    """The errors of unseen rows, each divided by `floor` plus its row's spread."""
 
     criterion: str
     floor: float
@@ -24,21 +25,33 @@ class ForestIntervals(NamedTuple):
 
     @classmethod
     def calibrated(
-        cls, forest: Forest, criterion: str, leaves: np.ndarray, unseen: np.ndarray, y: np.ndarray
+        cls,
+        forest: Forest,
+        criterion: str,
+        leaves: np.ndarray,
+        unseen: np.ndarray,
+        y: np.ndarray,
+        n_trees: int,
     ) -> Self:
-        """Score some training rows by their `leaves` in the trees for which they are `unseen`."""
+        """Score some training rows by their `leaves` in the trees for which they are `unseen`.
+
+        The intervals are for a forest of `n_trees` such trees.
+        """
 
         def errors_and_spreads(used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            means, spreads = _mean_and_spread(forest, criterion, leaves[used], used.sum(axis=1))
+            # This is several times as fast as indexing by a random mask.
+            found = leaves.compress(used.ravel())
+            means, spreads = _mean_and_spread(forest, criterion, found, used.sum(axis=1))
             return np.abs(y - means), spreads
 
         errors, spreads = errors_and_spreads(unseen)
         floor = _FLOOR_SHARE * float(errors.mean()) or 1.0
         scores = errors / (floor + spreads)
-        # New rows get all trees, and so smaller scores than these, which rest on about a third.
+        # New rows get all trees, and so smaller scores than these, which rest on only some.
         # The excess goes as 1 / trees, so scoring again with half of the trees measures it.
         errors, spreads = errors_and_spreads(unseen & np.logical_xor.accumulate(unseen, axis=1))
-        scores /= 1 + _excess(errors / (floor + spreads), scores) * (1 - unseen.mean())
+        share_of_trees = unseen.mean() * (unseen.shape[1] / n_trees)
+        scores /= 1 + _excess(errors / (floor + spreads), scores) * (1 - share_of_trees)
         return cls(criterion, floor, ConformalScores.of(scores))
 
     def predict(self, forest: Forest, leaves: np.ndarray, coverage: float) -> np.ndarray:

@@ -26,6 +26,11 @@ def table(n_rows, seed=0):
     return X, 30 + 4 * X[:, 0] + np.where(X[:, 1] > 0, 5 + 2.5 * noise, 0.5 * noise)
 
 
+def share_covered(model, X, y):
+    lower, upper = model.predict_interval(X).T
+    return np.mean((lower <= y) & (y <= upper))
+
+
 @pytest.mark.parametrize(
     ("n_scores", "coverage", "expected"),
     [(0, 0.5, np.inf), (8, 0.9, np.inf), (9, 0.9, 9), (99, 0.9, 90), (99, 0.07, 7)],
@@ -67,8 +72,52 @@ def test_rare_claims_do_not_lower_the_coverage():
     X = rng.normal(size=(12_000, 9))
     y = rng.poisson(0.05, 12_000)
     model = RandomForestRegressor(random_state=0).fit(X[:2000], y[:2000])
-    lower, upper = model.predict_interval(X[2000:]).T
-    assert np.mean((lower <= y[2000:]) & (y[2000:] <= upper)) > 0.885
+    assert share_covered(model, X[2000:], y[2000:]) > 0.885
+
+
+def with_trend(n_rows):
+    """Rows in order of a date, whose target keeps rising."""
+    X, y = table(n_rows)
+    frame = pd.DataFrame(X).add_prefix("x").assign(day=pd.date_range("2000", periods=n_rows))
+    return frame, y + np.arange(n_rows) / 30
+
+
+def with_copies(n_rows, jitter):
+    """Each row comes ten times on end, with the same target."""
+    X, y = (np.repeat(one, 10, axis=0) for one in table(n_rows // 10))
+    return X + jitter * np.random.default_rng(1).normal(size=X.shape), y
+
+
+@pytest.mark.parametrize("step", [1, -1], ids=["oldest first", "newest first"])
+def test_later_rows_of_a_trend_are_covered(step):
+    X, y = with_trend(3400)
+    model = RandomForestRegressor(random_state=0).fit(X[:3000][::step], y[:3000][::step])
+    assert 0.84 < share_covered(model, X[3000:], y[3000:]) < 0.98
+
+
+@pytest.mark.parametrize("jitter", [0, 0.01], ids=["shuffled copies", "adjacent near copies"])
+def test_copies_of_training_rows_do_not_narrow_the_intervals_of_new_ones(jitter):
+    X, y = with_copies(10_000, jitter)
+    order = np.arange(len(y)) if jitter else np.random.default_rng(0).permutation(len(y))
+    model = RandomForestRegressor(random_state=0).fit(X[order], y[order])
+    assert 0.85 < share_covered(model, *table(3000, seed=1)) < 0.97
+
+
+def test_rows_that_are_merely_sorted_by_the_target_get_no_wider_intervals():
+    X, y = table(2000)
+    model = RandomForestRegressor(random_state=0).fit(X[y.argsort()], np.sort(y))
+    assert share_covered(model, *table(6000, seed=1)) == pytest.approx(0.9, abs=0.025)
+
+
+def test_rows_in_order_give_the_same_with_threads_warm_starts_and_rows_of_weight_0():
+    X, y = with_trend(600)
+    weights = np.arange(600.0) % 3
+    used = weights > 0
+    model = RandomForestRegressor(9, n_jobs=2, random_state=0).fit(X, y, weights)
+    grown = RandomForestRegressor(4, warm_start=True, n_jobs=1, random_state=0)
+    for n_trees in (4, 9):
+        grown.set_params(n_estimators=n_trees).fit(X[used], y[used], weights[used])
+    assert_array_equal(grown.predict_interval(X), model.predict_interval(X))
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1e250])

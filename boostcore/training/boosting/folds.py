@@ -97,6 +97,11 @@ class Folds:
         return self.kind != "random"
 
     @property
+    def are_in_order(self) -> bool:
+        """Whether the units are blocks, numbered from the earliest."""
+        return self.kind in ("time", "blocks")
+
+    @property
     def numbers(self) -> np.ndarray:
         """Each training row's fold, from 0 to `N_FOLDS` - 1."""
         numbers = np.zeros(len(self.keys), np.uint8)

@@ -1,7 +1,7 @@
 """The checked arguments of a fit of decision trees."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -25,6 +25,15 @@ class CartInputs:
     weights: np.ndarray | None
     settings: CartSettings
     attributes: dict[str, Any]
+
+    def take(self, positions: np.ndarray) -> Self:
+        """Keep only some of `rows`, by their ascending positions there."""
+        return replace(
+            self,
+            rows=positions if self.rows is None else self.rows[positions],
+            targets=self.targets.take(positions),
+            weights=None if self.weights is None else self.weights[positions],
+        )
 
     def prepare(self, pool: ThreadPool, **changes: Any) -> TrainingSet:
         """Rank the table, for the settings with these `changes`."""
