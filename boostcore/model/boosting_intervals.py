@@ -20,6 +20,57 @@ from boostcore.model.predictor import Predictor
 _ROWS_AT_ONCE = 1 << 16
 
 
+class Tails(NamedTuple):
+    """How far held-out targets lay below and above their predictions, divided by their spreads."""
+
+    below: ConformalScores
+    above: ConformalScores
+
+    @classmethod
+    def of(cls, ratios: np.ndarray) -> Self:
+        return cls(ConformalScores.of(-ratios), ConformalScores.of(ratios))
+
+    def multiples(self, coverage: float) -> np.ndarray:
+        """Return how many spreads to add to a prediction for its lower and its upper end."""
+        one_sided = (1 + float(coverage)) / 2
+        return np.array([-self.below.bound(one_sided), self.above.bound(one_sided)])
+
+    def state(self) -> dict[str, Any]:
+        return {"below": self.below._asdict(), "above": self.above._asdict()}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        below, above = ConformalScores(**state["below"]), ConformalScores(**state["above"])
+        below.check()
+        above.check()
+        return cls(below, above)
+
+
+class SpreadGroups(NamedTuple):
+    """The tails of groups of rows, between ascending `edges` of the logarithm of the spread.
+
+    Errors differ in shape as well as in size: a count with a low mean is nearly always 0.
+    """
+
+    edges: np.ndarray
+    tails: list[Tails]
+
+    def multiples(self, log_spreads: np.ndarray, coverage: float) -> np.ndarray:
+        by_group = np.array([one.multiples(coverage) for one in self.tails])
+        return by_group[self.edges.searchsorted(log_spreads, "right")]
+
+    def state(self) -> dict[str, Any]:
+        return {"edges": self.edges, "tails": [one.state() for one in self.tails]}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        tails = [Tails.from_state(one) for one in state["tails"]]
+        check_array(
+            "the edges of the groups of spreads", state["edges"], np.float64, len(tails) - 1
+        )
+        return cls(state["edges"], tails)
+
+
 class BoostingIntervals(NamedTuple):
     """What a fit learns from its held-out errors.
 
@@ -29,16 +80,18 @@ class BoostingIntervals(NamedTuple):
         Those of the table's features that `spread` reads. Its last one is the row's raw score.
     spread : Ensemble
         Gives the logarithm of a row's spread, which is proportional to its expected error.
-    below, above : ConformalScores
-        How far the held-out targets lay below and above their predictions, divided by the spread.
+    tails : Tails
+        Those of all held-out rows.
+    groups : SpreadGroups or None
+        These take the place of `tails`, unless they have too few rows for the coverage.
     is_nonnegative : bool
         Whether no target can be below 0.
     """
 
     features: np.ndarray
     spread: Ensemble
-    below: ConformalScores
-    above: ConformalScores
+    tails: Tails
+    groups: SpreadGroups | None
     is_nonnegative: bool
 
     def predict(
@@ -51,15 +104,15 @@ class BoostingIntervals(NamedTuple):
     ) -> np.ndarray:
         """Return the lower and upper end for rows with these raw scores and predictions."""
         check_coverage(coverage)
-        one_sided = (1 + float(coverage)) / 2
-        multiples = np.array([-self.below.bound(one_sided), self.above.bound(one_sided)])
-        predictor, spreads = Predictor(self.spread), np.empty((table.n_rows, 1))
+        predictor, log_spreads = Predictor(self.spread), np.empty((table.n_rows, 1))
         for rows, block in row_blocks(table, _ROWS_AT_ONCE):
             columns = (*block.dense_columns(self.features.tolist()), scores[rows])
-            spreads[rows] = exp(
-                predictor.scores(Table(block.n_rows, len(columns), columns), n_jobs)
-            )
-        ends = predictions[:, None] + spreads * multiples
+            log_spreads[rows] = predictor.scores(Table(block.n_rows, len(columns), columns), n_jobs)
+        multiples = self.tails.multiples(coverage)
+        if self.groups is not None:
+            own = self.groups.multiples(log_spreads[:, 0], coverage)
+            multiples = np.where(np.isinf(own), multiples, own)
+        ends = predictions[:, None] + exp(log_spreads) * multiples
         return np.maximum(ends, 0) if self.is_nonnegative else ends
 
     def state(self) -> dict[str, Any]:
@@ -71,8 +124,8 @@ class BoostingIntervals(NamedTuple):
             "splits": self.spread.splits.view(np.int64),
             "categories": self.spread.categories,
             "values": self.spread.values,
-            "below": self.below._asdict(),
-            "above": self.above._asdict(),
+            **self.tails.state(),
+            "groups": None if self.groups is None else self.groups.state(),
             "is_nonnegative": self.is_nonnegative,
         }
 
@@ -99,11 +152,9 @@ class BoostingIntervals(NamedTuple):
             leaf_weights=np.ones(len(values)),
         )
         check_trees(spread)
-        below, above = ConformalScores(**state["below"]), ConformalScores(**state["above"])
-        below.check()
-        above.check()
+        groups = None if state.get("groups") is None else SpreadGroups.from_state(state["groups"])
         require(type(state["is_nonnegative"]) is bool, "is_nonnegative is not a boolean")
-        return cls(features, spread, below, above, state["is_nonnegative"])
+        return cls(features, spread, Tails.from_state(state), groups, state["is_nonnegative"])
 
 
 def spread_categories(n_categories: np.ndarray, features: np.ndarray) -> np.ndarray:

@@ -79,6 +79,30 @@ def test_a_skewed_target_is_missed_equally_often_on_both_sides():
     assert_allclose([np.mean(new_y < lower), np.mean(new_y > upper)], 0.05, atol=0.015)
 
 
+@pytest.fixture(scope="module")
+def two_shapes():
+    """Errors are small and only upward for half of the rows, and large and downward otherwise."""
+    X, _ = rows(40_000)
+    y = np.where(X[:, 1] > 0, -5, 1) * np.random.default_rng(1).exponential(size=len(X))
+    return booster().fit(X[:30_000], y[:30_000]), X[30_000:], y[30_000:]
+
+
+def test_rows_of_unlike_spread_get_tails_of_their_own(two_shapes):
+    fitted, new_X, new_y = two_shapes
+    lower, upper = pickle.loads(pickle.dumps(fitted)).predict_interval(new_X).T
+    # With the same tails for all rows, each long tail would take all the misses of its side.
+    in_long_tails = (
+        (new_y < lower)[new_X[:, 1] > 0].mean(),
+        (new_y > upper)[new_X[:, 1] <= 0].mean(),
+    )
+    assert_allclose(in_long_tails, 0.05, atol=0.02)
+
+
+def test_a_coverage_too_high_for_one_group_takes_all_rows(two_shapes):
+    fitted, new_X, _ = two_shapes
+    assert np.isfinite(fitted.predict_interval(new_X, 0.9995)).all()
+
+
 @pytest.mark.parametrize(
     "parameters",
     [
@@ -218,6 +242,7 @@ def test_threads_files_and_pickles_give_the_same_bits(model):
         {"splits": np.zeros(3, np.int64)},
         {"above": {"kept": np.zeros(3), "n_scores": 2000}},
         {"is_nonnegative": None},
+        {"groups": {"edges": np.zeros(1), "tails": []}},
     ],
 )
 def test_damaged_intervals_are_refused_on_load(model, damage):

@@ -13,8 +13,12 @@ from boostcore.data.binning.binned import BinnedTable
 from boostcore.data.binning.bins import Bins
 from boostcore.data.selection import Selection
 from boostcore.data.table import Table
-from boostcore.model.boosting_intervals import BoostingIntervals, spread_categories
-from boostcore.model.conformal import ConformalScores
+from boostcore.model.boosting_intervals import (
+    BoostingIntervals,
+    SpreadGroups,
+    Tails,
+    spread_categories,
+)
 from boostcore.model.ensemble import Ensemble
 from boostcore.model.links import LOG
 from boostcore.training.boosting.dataset import Examples
@@ -31,6 +35,8 @@ _SCORE_BINS = 63
 _MIN_ROWS = 2 * N_SPREAD_FOLDS
 # In means, errors are capped at this quantile of their sizes, so that a few huge ones don't decide.
 _CAP_LEVEL = 0.995
+# In smaller groups of like spread, the noise of the tails costs more than their own shape gains.
+_MIN_GROUP_ROWS = 1500
 
 
 def calibrate_intervals(
@@ -58,20 +64,22 @@ def calibrate_intervals(
     spread = fit_spread(table, sizes, spread_folds, trainer.job.seed)
 
     ratios, weights = held_out.errors / cap / exp(spread.unseen_scores), held_out.weights
+    groups = None
     if is_exact:
         ratios, weights = ratios[spread_folds == NO_FOLD], weights[spread_folds == NO_FOLD]
-    elif folds is not None and folds.kind in ("time", "blocks"):
+    elif folds is not None and folds.are_in_order:
         ratios, weights = _for_later_rows(ratios, held_out)
-    elif run.phase == "search":
-        ratios = ratios * _shrinkage_by_refit(run, held_out, cap)
-    ratios = _evenly_weighted(ratios, weights)
+    else:
+        if run.phase == "search":
+            ratios = ratios * _shrinkage_by_refit(run, held_out, cap)
+        groups = _group_by_spread(ratios, weights, spread.unseen_scores + log([cap]))
 
     n_categories = spread_categories(trainer.data.source.schema.n_categories, features)
     return BoostingIntervals(
         features,
         Ensemble.from_trees(spread.trees, spread.base + log([cap]), n_categories),
-        ConformalScores.of(-ratios),
-        ConformalScores.of(ratios),
+        Tails.of(_evenly_weighted(ratios, weights)),
+        groups,
         _is_nonnegative(trainer, model),
     )
 
@@ -167,6 +175,26 @@ def _shrinkage_by_refit(run: BoostingRun, held_out: HeldOutErrors, cap: float) -
     learned = first.loss.rows.training_weight
     share = learned / (learned + first.held_out_loss.rows.held_out_weight)
     return 1 - (1 - seen / unseen) * (1 - math.sqrt(share))
+
+
+def _group_by_spread(
+    ratios: np.ndarray, weights: np.ndarray, log_spreads: np.ndarray
+) -> SpreadGroups | None:
+    """Cut the rows into groups of about equal size, or return None if they fill only one."""
+    ordered, n_rows = np.sort(log_spreads), len(ratios)
+    size = n_rows // max(n_rows // _MIN_GROUP_ROWS, 1)
+    # Rows of equal spread stay in one group.
+    starts, start = [], ordered.searchsorted(ordered[size - 1], "right")
+    while start + _MIN_GROUP_ROWS <= n_rows:
+        starts.append(start)
+        start = ordered.searchsorted(ordered[min(start + size, n_rows) - 1], "right")
+    if not starts:
+        return None
+    edges = ordered[starts]
+    numbers = edges.searchsorted(log_spreads, "right")
+    members = (numbers == group for group in range(len(edges) + 1))
+    tails = [Tails.of(_evenly_weighted(ratios[rows], weights[rows])) for rows in members]
+    return SpreadGroups(edges, tails)
 
 
 def _evenly_weighted(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
