@@ -1,5 +1,7 @@
 import numpy as np
 
+from boostcore._common.thread_pool import ThreadPool
+
 class RiskSets:
     def __init__(
         self,
@@ -11,6 +13,6 @@ class RiskSets:
         is_efron: bool,
     ) -> None: ...
     def evaluate(
-        self, scores: np.ndarray, gradients: np.ndarray, hessians: np.ndarray
+        self, scores: np.ndarray, gradients: np.ndarray, hessians: np.ndarray, pool: ThreadPool
     ) -> list[float]: ...
     def baseline(self) -> tuple[np.ndarray, np.ndarray]: ...

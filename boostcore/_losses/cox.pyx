@@ -2,6 +2,8 @@
 
 Where the features all but fix the times, scores lie hundreds apart. So at each time, risks are
 taken relative to that of the highest score still at risk, and none that matters can underflow.
+
+Threads share the work on single rows. One thread makes the sums, so that their order is fixed.
 """
 
 from libc.math cimport INFINITY
@@ -9,11 +11,13 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from boostcore._common.exp_log cimport decay, exp32, log32
+from boostcore._common.thread_pool cimport ThreadPool
 
 import numpy as np
 
 # Denominators must be normal float32 numbers, however light the last rows at risk are.
 cdef double MIN_DENOMINATOR = 1e-37
+cdef Py_ssize_t ROWS_PER_TASK = 8192
 
 
 cdef struct GroupSums:
@@ -27,6 +31,14 @@ cdef struct GroupHazards:
     # denominator, and c the share of the group's risk that is in it.
     double first
     double second
+
+
+cdef int find_risks(void* risk_sets, Py_ssize_t task, int worker) except -1 nogil:
+    (<RiskSets>risk_sets).find_risks(task * ROWS_PER_TASK)
+
+
+cdef int differentiate(void* risk_sets, Py_ssize_t task, int worker) except -1 nogil:
+    (<RiskSets>risk_sets).differentiate(task * ROWS_PER_TASK)
 
 
 cdef class RiskSets:
@@ -47,6 +59,11 @@ cdef class RiskSets:
     # and the risk of the rows that outlive the slot's events.
     cdef double[::1] highest, ratios, later_risks
     cdef float[::1] denominators
+    # The arrays of the evaluation in progress. Until its last pass, `gradients` holds the rows'
+    # weighted risks, and `hessians` the logarithms of their risks.
+    cdef const double* scores
+    cdef float* gradients
+    cdef float* hessians
 
     def __init__(self, groups, weights, set_starts, n_events, event_weights, bint is_efron):
         self.groups, self.weights, self.set_starts = groups, weights, set_starts
@@ -55,17 +72,20 @@ cdef class RiskSets:
         self.highest, self.ratios, self.later_risks = np.empty((3, len(n_events)))
         self.denominators = np.empty(n_events.sum() + 1, np.float32)
 
-    def evaluate(self, const double[::1] scores, float[::1] gradients, float[::1] hessians):
+    def evaluate(
+        self, const double[::1] scores, float[::1] gradients, float[::1] hessians, ThreadPool pool
+    ):
         """Fill in the weighted gradients and hessians, and return each set's loss."""
         cdef double[::1] losses = np.empty(self.set_starts.shape[0] - 1)
-        cdef Py_ssize_t k
+        cdef Py_ssize_t k, n_tasks = (self.groups.shape[0] + ROWS_PER_TASK - 1) // ROWS_PER_TASK
+        self.scores, self.gradients, self.hessians = &scores[0], &gradients[0], &hessians[0]
         with nogil:
-            self.find_highest(&scores[0])
-            # Until the last pass, `gradients` holds the rows' weighted risks.
-            self.sum_groups(&scores[0], &gradients[0])
+            self.find_highest()
+            pool.run(find_risks, <void*>self, n_tasks)
+            self.sum_groups()
             for k in range(losses.shape[0]):
                 losses[k] = self.sum_over_time(self.set_starts[k], self.set_starts[k + 1])
-            self.differentiate(&gradients[0], &hessians[0])
+            pool.run(differentiate, <void*>self, n_tasks)
         # Iterating over a memoryview was seen to swallow a pending Ctrl-C.
         return np.asarray(losses).tolist()
 
@@ -74,7 +94,8 @@ cdef class RiskSets:
         cdef Py_ssize_t end = self.set_starts[1]
         return np.asarray(self.hazards)[3 : 2 * end : 2, 0], np.asarray(self.highest)[1:end]
 
-    cdef void find_highest(self, const double* scores) noexcept nogil:
+    cdef void find_highest(self) noexcept nogil:
+        cdef const double* scores = self.scores
         cdef double* highest = &self.highest[0]
         cdef const int32_t* groups = &self.groups[0]
         cdef Py_ssize_t i, k, slot
@@ -89,20 +110,30 @@ cdef class RiskSets:
                 else:
                     highest[slot - 1] = highest[slot]
 
-    cdef void sum_groups(self, const double* scores, float* risks) noexcept nogil:
-        cdef GroupSums* sums = <GroupSums*>&self.sums[0, 0]
+    cdef void find_risks(self, Py_ssize_t start) noexcept nogil:
         cdef const int32_t* groups = &self.groups[0]
         cdef const float* weights = &self.weights[0]
         cdef const double* highest = &self.highest[0]
-        cdef Py_ssize_t i, n_rows = self.groups.shape[0]
+        cdef const double* scores = self.scores
+        cdef float* risks = self.gradients
+        cdef float* log_risks = self.hessians
+        cdef Py_ssize_t i, end = min(start + ROWS_PER_TASK, self.groups.shape[0])
+        for i in range(start, end):
+            log_risks[i] = scores[i] - highest[groups[i] >> 1]
+        for i in range(start, end):
+            risks[i] = weights[i] * exp32(log_risks[i])
+
+    cdef void sum_groups(self) noexcept nogil:
+        cdef GroupSums* sums = <GroupSums*>&self.sums[0, 0]
+        cdef const int32_t* groups = &self.groups[0]
+        cdef const float* weights = &self.weights[0]
+        cdef const float* risks = self.gradients
+        cdef const float* log_risks = self.hessians
+        cdef Py_ssize_t i
         memset(sums, 0, self.sums.shape[0] * sizeof(GroupSums))
-        for i in range(n_rows):
-            risks[i] = scores[i] - highest[groups[i] >> 1]
-            sums[groups[i]].scores += <double>weights[i] * risks[i]
-        for i in range(n_rows):
-            risks[i] = weights[i] * exp32(risks[i])
-        for i in range(n_rows):
+        for i in range(self.groups.shape[0]):
             sums[groups[i]].risk += risks[i]
+            sums[groups[i]].scores += <double>weights[i] * log_risks[i]
 
     cdef double sum_over_time(self, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
         """Find the hazards of one set's groups, and return its loss."""
@@ -155,7 +186,9 @@ cdef class RiskSets:
                 event += 1
         return total
 
-    cdef void differentiate(self, float* gradients, float* hessians) noexcept nogil:
+    cdef void differentiate(self, Py_ssize_t start) noexcept nogil:
+        cdef float* gradients = self.gradients
+        cdef float* hessians = self.hessians
         cdef const GroupHazards* hazards = <GroupHazards*>&self.hazards[0, 0]
         cdef const int32_t* groups = &self.groups[0]
         cdef const float* weights = &self.weights[0]
@@ -163,7 +196,7 @@ cdef class RiskSets:
         cdef float[2] events = [1, 0]
         cdef double risk, expected
         cdef Py_ssize_t i
-        for i in range(self.groups.shape[0]):
+        for i in range(start, min(start + ROWS_PER_TASK, self.groups.shape[0])):
             risk = gradients[i]
             expected = risk * hazards[groups[i]].first
             gradients[i] = expected - weights[i] * events[groups[i] & 1]

@@ -93,7 +93,7 @@ class Cox(SurvivalLoss):
 
     def evaluate(self, pool: ThreadPool) -> Totals:
         rows = self.rows
-        losses = self._risk_sets.evaluate(rows.scores[0], rows.gradients[0], rows.hessians[0])
+        losses = self._risk_sets.evaluate(rows.scores[0], rows.gradients[0], rows.hessians[0], pool)
         return Totals(*losses[:2])
 
     def survival_curves(self) -> CoxCurves:
