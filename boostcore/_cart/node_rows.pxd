@@ -52,12 +52,16 @@ cdef class Sample:
     # For ABSOLUTE, per output: the rows' centred targets, and their positions in rising order.
     cdef double* residuals
     cdef uint64_t* orders
+    # Whether the targets are outcomes. Those too use `orders`, and `at_risk` goes in that order.
+    cdef bint is_log_rank
+    cdef double* at_risk
 
     cdef void describe(self, const Entry* entries, Py_ssize_t count) noexcept nogil
     cdef void write_values(self, double* values) noexcept nogil
     cdef bint sums_whole_numbers(self) noexcept nogil
     cdef double first_value(self) noexcept nogil
     cdef void _add_numbers(self, const Entry* entries) noexcept nogil
+    cdef bint _score_outcomes(self) noexcept nogil
     cdef void _add_flags(self, const Entry* entries) noexcept nogil
     cdef void _add_labels(self, const Entry* entries) noexcept nogil
     cdef inline void _tally(

@@ -5,11 +5,12 @@ from libc.math cimport fabs
 
 from boostcore._common.lanes cimport Quad, quad_log, spread
 from boostcore._common.simd cimport trailing_zeros
-from boostcore._common.sorting cimport sort_positions
+from boostcore._common.sorting cimport sort_keys, sort_positions
 
 CRITERIA = {
     "squared_error": SQUARED,
     "gini": SQUARED,
+    "log_rank": SQUARED,
     "poisson": DEVIANCE,
     "entropy": DEVIANCE,
     "log_loss": DEVIANCE,
@@ -36,6 +37,8 @@ cdef class Sample:
     `targets` has a column per output: float64 numbers, or int32 labels that number the classes
     of all outputs consecutively, `n_values` in all. One column of two classes may come as uint8
     flags, whose variance is half their Gini impurity and is quicker to search.
+
+    Under "log_rank" the one target is `outcome_ranks`, from which each node finds its own scores.
     """
 
     def __cinit__(self, targets, int n_values, criterion, bint counted):
@@ -72,6 +75,10 @@ cdef class Sample:
         if sums.criterion == ABSOLUTE:
             self.residuals = <double*>self.arena.take(n_rows * n_outputs, sizeof(double))
             self.orders = <uint64_t*>self.arena.take(n_rows * (n_outputs + 1), sizeof(uint64_t))
+        self.is_log_rank = criterion == "log_rank"
+        if self.is_log_rank:
+            self.at_risk = <double*>self.arena.take(n_rows, sizeof(double))
+            self.orders = <uint64_t*>self.arena.take(2 * n_rows, sizeof(uint64_t))
 
     cdef void describe(self, const Entry* entries, Py_ssize_t count) noexcept nogil:
         cdef NodeTargets* sums = &self.sums
@@ -131,6 +138,9 @@ cdef class Sample:
                 total_weight += weight
                 total += weight * residual
             sums.weight = total_weight
+            if self.is_log_rank:
+                # Log-rank scores add up to 0.
+                varies, total = self._score_outcomes(), 0
             if sums.criterion == ABSOLUTE:
                 sums.impurity += self._centre_on_median(entries, output)
             elif sums.criterion == DEVIANCE:
@@ -149,6 +159,37 @@ cdef class Sample:
                 sums.totals[1 + output] = total
                 sums.impurity += squares
         sums.pure, sums.centre = not varies, self.centres[0]
+
+    cdef bint _score_outcomes(self) noexcept nogil:
+        """Turn the rows' outcomes into log-rank scores, and tell whether those differ.
+
+        A score is the row's event less the node's Nelson-Aalen hazard at the row's time.
+        """
+        cdef Py_ssize_t i, end, start = 0, count = self.sums.count, step = self.sums.n_channels
+        cdef double* amounts = self.sums.amounts
+        cdef uint64_t* order = self.orders
+        cdef uint64_t outcome
+        cdef double weight = 0, hazard = 0
+        cdef bint is_event, varies = False
+        for i in range(count):
+            order[i] = <uint64_t>amounts[i * step + 1] << 32 | i
+        sort_keys(order, count, order + count)
+        for i in range(count - 1, -1, -1):
+            weight += amounts[<uint32_t>order[i] * step]
+            self.at_risk[i] = weight
+        while start < count:
+            outcome, end, weight = order[start] >> 32, start, 0
+            while end < count and order[end] >> 32 == outcome:
+                weight += amounts[<uint32_t>order[end] * step]
+                end += 1
+            is_event = outcome % 2 == 0
+            hazard += is_event * weight / self.at_risk[start]
+            # An event says something only if another row outlives it.
+            varies |= is_event and end < count
+            for i in range(start, end):
+                amounts[<uint32_t>order[i] * step + 1] = is_event - hazard
+            start = end
+        return varies
 
     cdef void _add_flags(self, const Entry* entries) noexcept nogil:
         """`totals` get the weight of each class."""

@@ -1,6 +1,6 @@
 """A random forest for the time until an event."""
 
-from dataclasses import field
+from dataclasses import field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -26,10 +26,11 @@ from boostcore.model.curves import LeafCurves
 from boostcore.model.forest import Forest
 from boostcore.threads import count_threads
 from boostcore.training.cart.forest import ForestPlan, out_of_bag_scores
+from boostcore.training.cart.inputs import CartInputs
 from boostcore.training.cart.leaf_curves import estimate_curves
 from boostcore.training.cart.trees import Targets
-from boostcore.training.survival import EventTimes, concordance, log_rank_scores
-from boostcore.training.weights import relative_weights, weighted_rows
+from boostcore.training.survival import EventTimes, concordance, outcome_ranks
+from boostcore.training.weights import weighted_rows
 
 # Curves are found for so many pairs of a row and a tree at a time.
 _LEAVES_AT_ONCE = 1 << 20
@@ -41,7 +42,7 @@ _LEAVES_AT_ONCE = 1 << 20
 class RandomSurvivalForest(SurvivalEstimator, BaseForest):
     """A random forest for the time until an event, which some rows have not had yet.
 
-    Splits separate the rows' log-rank scores, and each leaf has the Kaplan-Meier curve of its rows.
+    Each node is split by a log-rank test, and each leaf has the Kaplan-Meier curve of its rows.
     So the curves of two rows may cross, which those of `GradientBoostingSurvival` cannot.
 
     Parameters
@@ -198,14 +199,18 @@ class RandomSurvivalForest(SurvivalEstimator, BaseForest):
     def _curves(self) -> LeafCurves:
         return LeafCurves(**self._curve_fields)
 
+    def _read_inputs(self, X: Any, y: Any, sample_weight: Any, warm: bool = False) -> CartInputs:
+        # `criterion` itself is for `estimators_`, which are regression trees.
+        inputs = super()._read_inputs(X, y, sample_weight, warm)
+        return replace(inputs, settings=replace(inputs.settings, criterion="log_rank"))
+
     def _read_targets(
         self, y: Any, n_rows: int, weights: np.ndarray | None, warm: bool
     ) -> tuple[Targets, np.ndarray | None, dict[str, Any]]:
         outcomes, rows = read_outcomes(y, n_rows, weights), weighted_rows(weights)
-        scores, kept = np.zeros(n_rows), slice(None) if rows is None else rows
-        positive = None if weights is None else relative_weights(weights[kept])
-        scores[kept] = log_rank_scores(outcomes.take(rows), positive)
-        return Targets.of_numbers(scores), weights, {}
+        ranks = np.zeros(n_rows)
+        ranks[slice(None) if rows is None else rows] = outcome_ranks(outcomes.take(rows))
+        return Targets.of_numbers(ranks), weights, {}
 
     def _out_of_bag_attributes(
         self, plan: ForestPlan, forest: Forest, outcomes: Outcomes

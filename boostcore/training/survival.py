@@ -26,6 +26,11 @@ def time_order(outcomes: Outcomes) -> np.ndarray:
     return np.lexsort((~outcomes.events, outcomes.times))
 
 
+def outcome_ranks(outcomes: Outcomes) -> np.ndarray:
+    """Return twice the event times that each row has reached, plus 1 if it is censored."""
+    return 2 * EventTimes.of(outcomes).n_passed.astype(np.int64) + ~outcomes.events
+
+
 def expected_events(outcomes: Outcomes, weights: np.ndarray | None) -> np.ndarray:
     """Return the Nelson-Aalen cumulative hazard of all these rows, at each one's own time."""
     n_passed = EventTimes.of(outcomes).n_passed

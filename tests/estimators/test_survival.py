@@ -105,6 +105,23 @@ def test_a_forest_averages_its_leaves_curves_and_hazards(bootstrap):
     assert_allclose(model.predict_survival(X, times), curves, atol=1e-6)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_each_node_of_a_forest_is_split_by_its_own_log_rank_scores(seed):
+    table, y = X[30 * seed :][:30], tied_outcomes(30, seed)
+    weights = np.random.default_rng(seed).uniform(1, 2, 30)
+    options = {"max_depth": 3, "min_samples_leaf": 1, "max_features": None, "bootstrap": False}
+    found = default("forest", n_estimators=1, **options).fit(table, y, weights).apply(table)
+    expected = naive.log_rank_leaves(table, y, weights, depth=3)
+    assert_array_equal(found == found.T, expected[:, None] == expected)
+
+
+def test_cox_gives_the_same_bits_when_threads_share_the_rows():
+    table, y = weibull_table(20_000)
+    one, two = (default("cox", n_estimators=3, n_jobs=n).fit(table, y) for n in (1, 2))
+    assert_array_equal(one.predict(table), two.predict(table))
+    assert one.score(table, y) > 0.6
+
+
 def test_a_forest_scores_rows_by_the_trees_that_left_them_out():
     model = default("forest", n_estimators=4, oob_score=True).fit(X, Y)
     left_out = np.array([~np.isin(range(300), drawn) for drawn in model.estimators_samples_])

@@ -43,6 +43,23 @@ def hazard_steps(y, weights):
     return times, np.array(shares)
 
 
+def log_rank_leaves(X, y, weights, depth):
+    """Number the leaves of a tree in which each node best separates its own log-rank scores."""
+    times, shares = hazard_steps(y, weights)
+    scores = y.event - (times <= y.time[:, None]) @ shares
+    if depth == 0 or np.ptp(scores) < 1e-12:
+        return np.zeros(len(y), int)
+
+    def gain(side):
+        return (weights * scores)[side].sum() ** 2 / weights[side].sum() / weights[~side].sum()
+
+    goes_left = max((x <= value for x in X.T for value in np.unique(x)[:-1]), key=gain)
+    leaves = np.empty(len(y), int)
+    for number, side in enumerate((goes_left, ~goes_left)):
+        leaves[side] = 2 * log_rank_leaves(X[side], y[side], weights[side], depth - 1) + number
+    return leaves
+
+
 def concordance(y, risks, weights):
     same_time = y.time[:, None] == y.time
     outlived = y.event[:, None] & ((y.time[:, None] < y.time) | (same_time & ~y.event))
