@@ -25,7 +25,7 @@ export CPPFLAGS += -I$(shell brew --prefix libomp)/include
 export LDFLAGS += -L$(shell brew --prefix libomp)/lib
 endif
 
-.PHONY: build demo test test-oldest-onnxruntime lint docs wheel check-wheel bench instrumented sanitize clean
+.PHONY: build demo test test-oldest-onnxruntime test-windows lint docs wheel check-wheel bench instrumented sanitize clean
 .NOTPARALLEL:
 
 build: build/settings $(VENV)/group-build
@@ -44,6 +44,10 @@ test-oldest-onnxruntime: $(CORE) $(VENV)/group-test
 	$(BIN)/python -m pip install --quiet --upgrade --no-deps --target build/oldest onnxruntime==1.21.0
 	$(WITH_CORE) $(BIN)/pytest --override-ini "pythonpath=build/oldest $(LIB_$(CORE)) ." \
 		tests/model/test_onnx.py -k "not random_trees"
+
+# Cross-compiles the wheel for Windows and tests it under Wine. The script tells what it needs.
+test-windows: build $(VENV)/group-test $(VENV)/group-wine
+	.ci/test-windows $(ARGS)
 
 docs: $(CORE) $(VENV)/group-docs
 	$(WITH_CORE) $(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/site
@@ -86,7 +90,7 @@ sanitize:
 		PRELOAD="LD_PRELOAD='$$($(CC) -print-file-name=libasan.so) libstdc++.so.6'"
 
 clean:
-	rm -rf build dist boostcore/_builds boostcore/*.so
+	rm -rf build dist boostcore/_builds boostcore/*.so boostcore/*.pyd
 
 # setuptools notices changed sources, but not changed flags.
 build/settings: setup.py

@@ -1,6 +1,7 @@
 """The choice among the compiled builds of the core, one per instruction set."""
 
 import os
+import sys
 from pathlib import Path
 
 from boostcore.affinity import unbound
@@ -16,6 +17,9 @@ def runnable() -> list[str]:
             "compiled. Run `make build` beside it, or start Python from another folder to use "
             "the installed package."
         )
+    if sys.platform == "win32":
+        # A build from source has no OpenMP runtime of its own, and this loads scikit-learn's.
+        import sklearn  # noqa: F401
     # This loads our OpenMP runtime, which counts the cores that it may use.
     with unbound():
         from boostcore._cpu import supported_isas

@@ -1,7 +1,7 @@
 """Moving bytes over one of Dask's connections, from a thread that is not its event loop's."""
 
 import asyncio
-import select
+import selectors
 import socket
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, wait
@@ -12,6 +12,8 @@ from typing import Any
 from boostcore.distributed import internals
 
 _CHECK_SECONDS = 0.1
+# Windows has only `select`, which elsewhere fails once a process has over 1,024 open files.
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 # Is called while waiting, and raises to end the wait.
 Check = Callable[[], None]
@@ -75,10 +77,11 @@ class SocketConnection(Connection):
                     room = room[n_bytes:]
             if not (message or room):
                 return
-            poll = select.poll()
-            poll.register(self._socket, select.POLLOUT * bool(message) | select.POLLIN * bool(room))
-            if not poll.poll(1000 * _CHECK_SECONDS):
-                check()
+            events = selectors.EVENT_WRITE * bool(message) | selectors.EVENT_READ * bool(room)
+            with _Selector() as selector:
+                selector.register(self._socket, events)
+                if not selector.select(_CHECK_SECONDS):
+                    check()
 
 
 def connection_over(comm: Any) -> Connection:

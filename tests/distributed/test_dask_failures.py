@@ -1,7 +1,6 @@
 """A fit on a cluster outlives a worker, ends when it is told to, and never hangs."""
 
 import os
-import signal
 import threading
 from contextlib import contextmanager
 
@@ -42,7 +41,7 @@ def killing_a_worker(client, monkeypatch, after_steps, rank=0):
 
     def watch(progress, n_steps=1, **losses):
         if sum(steps) < after_steps <= sum(steps) + n_steps:
-            os.kill(pid, signal.SIGKILL)
+            psutil.Process(pid).kill()
         steps.append(n_steps)
         advance(progress, n_steps, **losses)
 

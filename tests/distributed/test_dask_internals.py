@@ -20,7 +20,7 @@ INTERNAL = re.compile(
 
 def test_no_other_module_touches_them():
     folder = Path(internals.__file__).parent
-    users = [path.name for path in folder.glob("*.py") if INTERNAL.search(path.read_text())]
+    users = [path.name for path in folder.glob("*.py") if INTERNAL.search(path.read_text("utf-8"))]
     assert users == ["internals.py"]
 
 

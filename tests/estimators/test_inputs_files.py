@@ -167,7 +167,7 @@ def test_derived_columns_are_part_of_the_saved_model(entry):
 
 @each("save", "regressor")
 def test_the_manuals_recipe_prepares_the_inputs_of_onnx(entry, tmp_path):
-    manual = (Path(__file__).parents[2] / "docs" / "model-file.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "model-file.md").read_text("utf-8")
     exec(re.search(r"```python\n([^`]*def prepare[^`]*)```", manual)[1], recipe := {})
     model, _, _ = fitted_on_orders(entry)
     model.to_onnx(tmp_path / "model.onnx")

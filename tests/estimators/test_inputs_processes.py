@@ -4,12 +4,9 @@ import copy
 import itertools
 import multiprocessing
 import os
-import pty
-import resource
 import signal
 import sys
 import tempfile
-import termios
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, redirect_stderr, suppress
@@ -17,11 +14,11 @@ from contextlib import contextmanager, redirect_stderr, suppress
 import joblib
 import numpy as np
 import pandas as pd
-import psutil
 import pytest
 from helpers.estimators import ENTRIES, answers, each
 from helpers.interrupting import stops_within_a_second
 from helpers.processes import run_apart, run_python
+from helpers.systems import memory_headroom, needs_linux, needs_posix, soft_limit
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
@@ -42,7 +39,6 @@ from boostcore.threads import _within_quota, count_threads
 from boostcore.training import progress
 
 needs_two_cores = pytest.mark.skipif(count_threads(None) < 2, reason="only one core is usable")
-needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits on a process")
 
 
 def with_threads(entry, n_jobs):
@@ -135,21 +131,17 @@ def test_a_refused_fit_changes_nothing(entry):
 
 
 def fit_in_ever_more_memory():
-    limits = resource.getrlimit(resource.RLIMIT_AS)
     for entry in ENTRIES:
         X, y = entry.table(40_000)
         model = entry.quick_model().fit(X[:5000, :3], y[:5000])
         for headroom in (int(200_000 * 1.4**step) for step in range(6)):
             before = copy.copy(model)
-            used = psutil.Process().memory_info().vms
-            resource.setrlimit(resource.RLIMIT_AS, (used + headroom, limits[1]))
             try:
-                model.fit(X, y)
+                with memory_headroom(headroom):
+                    model.fit(X, y)
                 break
             except (MemoryError, RuntimeError):  # Python's word for a thread that cannot start
                 print("out of memory")
-            finally:
-                resource.setrlimit(resource.RLIMIT_AS, limits)
             assert vars(model).keys() == vars(before).keys()
             assert_array_equal(answers(model, X[:99, :3]), answers(before, X[:99, :3]))
 
@@ -165,17 +157,14 @@ def test_running_out_of_memory_is_an_exception_that_changes_nothing():
 
 
 def fit_where_few_threads_can_start():
-    limits = resource.getrlimit(resource.RLIMIT_AS)
     # Voting and stacking, which cannot be saved, would start processes instead.
     for entry in (entry for entry in ENTRIES if {"n_jobs", "save"} <= entry.traits):
         X, y = entry.table(3000)
         expected = answers(entry.quick_model(n_jobs=1).fit(X, y), X)
         stop_idle_threads()
-        used = psutil.Process().memory_info().vms
-        resource.setrlimit(resource.RLIMIT_AS, (used + (60 << 20), limits[1]))
-        assert_array_equal(answers(entry.quick_model(n_jobs=16).fit(X, y), X), expected)
-        size = run_with_pool(64, lambda pool: pool.size)
-        resource.setrlimit(resource.RLIMIT_AS, limits)
+        with memory_headroom(60 << 20):
+            assert_array_equal(answers(entry.quick_model(n_jobs=16).fit(X, y), X), expected)
+            size = run_with_pool(64, lambda pool: pool.size)
         assert size < 64
 
 
@@ -230,6 +219,7 @@ def fit_fork_and_fit_again():
     np.testing.assert_equal(fit_every_estimator(), expected)
 
 
+@needs_posix("fork")
 def test_a_forked_child_can_fit():
     run_apart(fit_fork_and_fit_again)
 
@@ -306,6 +296,7 @@ def as_in_a_new_process():
 @pytest.mark.clock
 @each("n_jobs")
 @needs_two_cores
+@needs_linux
 def test_a_containers_cpu_quota_is_respected(entry, monkeypatch, tmp_path, as_in_a_new_process):
     (quota := tmp_path / "cpu.max").write_text("100000 100000\n")
 
@@ -373,17 +364,14 @@ def test_a_fit_writes_no_file_and_prints_nothing_into_a_pipe(entry, tmp_path, mo
 
 
 @each("save")
+@needs_posix("limit on the size of files")
 def test_a_full_disk_spares_the_earlier_file_and_a_cut_file_is_noticed(entry, tmp_path):
     (X, y), path = entry.table(), tmp_path / "model"
     entry.quick_model().fit(X, y).save(path)
-    earlier, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    earlier = path.read_bytes()
     model = entry.quick_model().fit(X[::2], y[::2])
-    resource.setrlimit(resource.RLIMIT_FSIZE, (500, limits[1]))
-    try:
-        with pytest.raises(OSError, match="too large"):
-            model.save(path)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with pytest.raises(OSError, match="too large"), soft_limit("RLIMIT_FSIZE", 500):
+        model.save(path)
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], earlier)
     path.write_bytes(earlier[:-1])
     with pytest.raises(ModelFileError, match="truncated"):
@@ -418,7 +406,9 @@ def test_the_users_arrays_are_neither_modified_nor_kept(entry):
 
 
 def shown_in_a_terminal(function):
-    reader, writer = pty.openpty()
+    import termios  # Windows does not have it.
+
+    reader, writer = os.openpty()
     termios.tcsetwinsize(writer, (24, 160))
     with open(writer, "w") as terminal, redirect_stderr(terminal):
         function()
@@ -431,6 +421,7 @@ def shown_in_a_terminal(function):
 
 
 @each("verbose")
+@needs_posix("pseudo-terminals")
 def test_a_terminal_shows_the_progress_of_a_long_fit_only(entry, monkeypatch):
     X, y = entry.table()
     assert shown_in_a_terminal(lambda: entry.quick_model().fit(X, y)) == ""

@@ -4,13 +4,12 @@ import io
 import json
 import os
 import re
-import resource
 import sys
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
+from helpers.systems import memory_headroom
 
 import boostcore as bc
 
@@ -42,20 +41,18 @@ def fuzz():
     tables = numbers[:, :4], [[a, "Bath", b, c, 10] for a, b, c, _, _ in numbers.tolist()]
     for path in Path(folder).iterdir():
         bc.import_model(path).explain(tables[path.stem == "frame"])
-    # On top of what is mapped already, which under the sanitisers is terabytes.
-    cap = psutil.Process().memory_info().vms + (1 << 30)
-    resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
-    for path in sorted(Path(folder).iterdir()):
-        content, X = path.read_bytes(), tables[path.stem == "frame"]
-        for _ in range(n_mutations):
-            try:
-                model = bc.import_model(
-                    io.BytesIO(mutated(content, path.suffix in (".txt", ".json"), rng))
-                )
-            except bc.ModelFileError:
-                counts["refused"] += 1
-                continue
-            counts["imported"] += 1
-            with suppress(ValueError):  # The changed columns may no longer suit the table.
-                model.predict(X), model.predict(X[:1]), model.explain(X[:5])
+    with memory_headroom(1 << 30):
+        for path in sorted(Path(folder).iterdir()):
+            content, X = path.read_bytes(), tables[path.stem == "frame"]
+            for _ in range(n_mutations):
+                try:
+                    model = bc.import_model(
+                        io.BytesIO(mutated(content, path.suffix in (".txt", ".json"), rng))
+                    )
+                except bc.ModelFileError:
+                    counts["refused"] += 1
+                    continue
+                counts["imported"] += 1
+                with suppress(ValueError):  # The changed columns may no longer suit the table.
+                    model.predict(X), model.predict(X[:1]), model.explain(X[:5])
     print(json.dumps(counts))

@@ -2,12 +2,16 @@
 
 import io
 import os
+import stat
 import tempfile
+import threading
 
 import pytest
 from helpers.stored_models import fitted
+from helpers.systems import IS_WINDOWS, needs_posix
 
 import boostcore as bc
+from boostcore.model.io import files
 
 METHODS = ["save", "to_onnx"]
 
@@ -74,6 +78,7 @@ def test_what_is_no_binary_file_is_refused():
 
 
 @pytest.mark.parametrize("method", METHODS)
+@needs_posix("way to open such a file by its name")
 def test_an_open_temporary_file_sees_each_model_written_to_its_name(method):
     with tempfile.NamedTemporaryFile(buffering=0) as file:
         for name in ("multiclass", "binary"):
@@ -82,12 +87,34 @@ def test_an_open_temporary_file_sees_each_model_written_to_its_name(method):
             assert file.read() == content_of(method, name)
 
 
+@needs_posix("way to replace an open file")
 def test_a_reader_of_the_earlier_file_keeps_it_whole(tmp_path):
     fitted("multiclass").save(path := tmp_path / "model")
     with path.open("rb") as reader:
         fitted("binary").save(path)
         assert reader.read() == content_of("save", "multiclass")
     assert path.read_bytes() == content_of("save")
+
+
+def test_saving_succeeds_while_the_earlier_file_is_briefly_read(tmp_path):
+    model, path = fitted("binary"), tmp_path / "model"
+    path.write_bytes(b"earlier")
+    with path.open("rb") as reader:
+        threading.Timer(0.2, reader.close).start()
+        model.save(path)
+    assert path.read_bytes() == content_of("save")
+
+
+@pytest.mark.skipif(not IS_WINDOWS, reason="other systems replace such files")
+def test_a_file_that_stays_open_or_is_read_only_is_left_as_it_was(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "_MAX_RENAME_SECONDS", 0.1)
+    (path := tmp_path / "kept").write_bytes(b"earlier")
+    with path.open("rb"), pytest.raises(PermissionError, match="kept"):
+        fitted("binary").save(path)
+    path.chmod(stat.S_IREAD)
+    with pytest.raises(PermissionError, match="kept"):
+        fitted("binary").save(path)
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], b"earlier")
 
 
 def test_a_second_name_of_the_file_gets_the_new_model(tmp_path):
@@ -98,6 +125,7 @@ def test_a_second_name_of_the_file_gets_the_new_model(tmp_path):
 
 
 @pytest.mark.parametrize("may_change_owners", [True, False])
+@needs_posix("groups and modes")
 def test_saving_again_keeps_the_owner_the_group_and_the_mode(
     tmp_path, monkeypatch, may_change_owners
 ):

@@ -4,7 +4,6 @@ import copy
 import datetime as dt
 import enum
 import os
-import resource
 from dataclasses import fields
 from decimal import Decimal
 from uuid import UUID
@@ -14,6 +13,7 @@ import pandas as pd
 import pytest
 from helpers.processes import run_apart
 from helpers.stored_models import CASES, fit, fitted, offsets, outputs, table
+from helpers.systems import needs_posix, soft_limit
 from numpy.testing import assert_array_equal, assert_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression
@@ -177,11 +177,11 @@ def test_equal_models_give_equal_files(tmp_path, reloaded):
 
 def save_on_a_full_disk():
     model = fitted("binary")
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-    with pytest.raises(OSError, match=r"too large.*earlier"):
+    with pytest.raises(OSError, match=r"too large.*earlier"), soft_limit("RLIMIT_FSIZE", 1000):
         model.save(os.environ["MODEL"])
 
 
+@needs_posix("limit on the size of files")
 def test_a_failed_write_leaves_the_earlier_file(tmp_path):
     (path := tmp_path / "earlier").write_text("earlier")
     run_apart(save_on_a_full_disk, MODEL=str(path))
@@ -189,6 +189,7 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path):
     assert path.read_text() == "earlier"
 
 
+@needs_posix("modes, nor pipes among its files")
 def test_saving_keeps_a_link_and_permissions_and_replaces_only_files(tmp_path):
     model, private, link = fitted("binary"), tmp_path / "private", tmp_path / "link"
     private.touch(0o600)

@@ -3,7 +3,6 @@
 import copy
 import json
 import pickle
-import resource
 import warnings
 import zipfile
 from contextlib import suppress
@@ -12,10 +11,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import psutil
 import pytest
 from helpers.processes import run_apart
 from helpers.stored_models import CASES, fitted, offsets, outputs, table
+from helpers.systems import memory_headroom
 from numpy.testing import assert_equal
 
 import boostcore as bc
@@ -207,10 +206,7 @@ def fuzz():
     warnings.simplefilter("ignore")
     for name in FUZZED:
         use(fitted(name), X, offsets(name, len(X)))
-    # On top of what is mapped already, which under the sanitisers is terabytes.
-    cap = psutil.Process().memory_info().vms + (1 << 30)
-    resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
-    with TemporaryDirectory() as folder:
+    with memory_headroom(1 << 30), TemporaryDirectory() as folder:
         for name in FUZZED:
             saved = Saved(name, folder)
             for _ in range(30):

@@ -15,7 +15,9 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))],
+    ids=lambda page: page.name,
 )
 # MLflow warns of its own code when it is imported.
 @pytest.mark.filterwarnings("ignore:.*Any type hint is inferred as AnyType")
@@ -23,7 +25,7 @@ def test_a_pages_python_blocks_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("DO_NOT_TRACK", "true")  # MLflow would report its use to its makers.
     matplotlib.use("agg")
-    text, namespace = page.read_text(), {"__name__": "__main__"}
+    text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
     for block in BLOCK.finditer(text):
         # Blank lines stand for the text above, so that a traceback points into the page.
         source = "\n" * text.count("\n", 0, block.start(1)) + block[1]
@@ -33,7 +35,7 @@ def test_a_pages_python_blocks_run(page, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!\w+:|#)([^)#\s]+)", BLOCK.sub("", page.read_text()))
+    targets = re.findall(r"\]\((?!\w+:|#)([^)#\s]+)", BLOCK.sub("", page.read_text("utf-8")))
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 

@@ -72,7 +72,7 @@ def test_no_docstring_is_assigned_since_editors_would_not_see_it():
     assigning = [
         path.name
         for path in Path(boostcore.__file__).parent.rglob("*.py")
-        for node in ast.walk(ast.parse(path.read_text()))
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
         if isinstance(getattr(node, "ctx", None), ast.Store)
         and "__doc__" in (getattr(node, "id", None), getattr(node, "attr", None))
     ]

@@ -17,7 +17,7 @@ def test_no_type_name_is_defined_twice():
     modules = defaultdict(set)
     for path in PACKAGE.rglob("*"):
         if path.suffix in (".py", ".pyx", ".pxd"):
-            for match in DEFINITION.finditer(path.read_text()):
+            for match in DEFINITION.finditer(path.read_text("utf-8")):
                 modules[match[1] or match[2]].add(str(path.relative_to(PACKAGE).with_suffix("")))
     assert {"Ensemble", "ThreadPool", "StoredSplit", "Cell"} <= modules.keys()
     assert {name: sorted(where) for name, where in modules.items() if len(where) > 1} == {}

@@ -4,6 +4,8 @@ import io
 import os
 import secrets
 import shutil
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +15,7 @@ File = str | os.PathLike[str] | IO[bytes]
 
 # A file object is given `bytes`, which are copies, so large arrays go to it in pieces.
 _PIECE_BYTES = 1 << 20
+_MAX_RENAME_SECONDS = 5
 
 
 def is_path(file: Any) -> bool:
@@ -96,19 +99,33 @@ def _replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         if exists and _must_stay(target.stat(), draft.stat()):
             shutil.copyfile(draft, target)
         else:
-            draft.replace(target)
+            _rename(draft, target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
     finally:
         draft.unlink(missing_ok=True)
 
 
+def _rename(source: Path, target: Path) -> None:
+    """Windows replaces no file that a reader or a virus scanner has open, so this waits a while."""
+    deadline = time.monotonic() + _MAX_RENAME_SECONDS
+    while sys.platform == "win32" and time.monotonic() < deadline:
+        try:
+            source.replace(target)
+            return
+        except PermissionError:
+            time.sleep(0.02)
+    source.replace(target)
+
+
 def _copy_access(source: Path, target: Path) -> None:
     """Copy the mode, and the owner and group if this user is allowed to."""
-    if hasattr(os, "chown"):
-        status = source.stat()
-        with suppress(OSError):
-            os.chown(target, status.st_uid, status.st_gid)
+    if sys.platform == "win32":
+        # The mode there only says whether a file is read-only, and such a file is not replaced.
+        return
+    status = source.stat()
+    with suppress(OSError):
+        os.chown(target, status.st_uid, status.st_gid)
     shutil.copymode(source, target)
 
 
@@ -123,9 +140,9 @@ def _must_stay(old: os.stat_result, new: os.stat_result) -> bool:
 
 def _is_open_for_writing(status: os.stat_result) -> bool:
     """Return whether this process holds the file open, as it does a `NamedTemporaryFile`."""
-    if not os.path.isdir("/dev/fd"):
+    if sys.platform == "win32" or not os.path.isdir("/dev/fd"):
         return False
-    import fcntl  # Only systems with /dev/fd have it.
+    import fcntl  # Windows does not have it.
 
     for descriptor in map(int, os.listdir("/dev/fd")):
         with suppress(OSError):  # It may have been closed since it was listed.
