@@ -18,6 +18,7 @@ cdef struct Node:
     int32_t left
     int32_t parent
     int32_t depth  # -1 once pruned away
+    int32_t order  # in which the nodes joined the tree; -1 until then
     uint64_t key  # random, and a function of the tree's key and the path alone
     # Set by the splitter when it makes the node.
     int64_t count
@@ -36,7 +37,7 @@ cdef class Grower:
     cdef Limits limits
     cdef Arena arena
     cdef Node* nodes
-    cdef int32_t n_nodes, capacity
+    cdef int32_t n_nodes, n_splits, capacity
     cdef int32_t* queue
     cdef int32_t n_queued
     cdef int32_t* categories
@@ -50,6 +51,7 @@ cdef class Grower:
     cdef int divide(self, int32_t parent) except -1 nogil
 
     cdef int grow_tree(self, uint64_t key) except -1 nogil
+    cdef int add_children(self, int32_t parent) except -1 nogil
     cdef bint may_split(self, int32_t node) noexcept nogil
     cdef bint is_worth_splitting(self, int32_t node) noexcept nogil
     cdef int64_t add_categories(self, const int32_t* categories, int32_t count) except -1 nogil

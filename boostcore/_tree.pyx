@@ -50,21 +50,28 @@ cdef class Grower:
             raise NotImplementedError
 
     cdef int divide(self, int32_t parent) except -1 nogil:
-        """Send the rows to the two new children, and treat each as `open_root` treats the root."""
+        """Send the rows to the two children, and treat each as `open_root` treats the root.
+
+        A splitter may do this for other nodes ahead of their turn, after calling `add_children`.
+        """
         with gil:
             raise NotImplementedError
 
     cdef int grow_tree(self, uint64_t key) except -1 nogil:
         cdef int32_t parent, left
-        self.n_nodes = self.n_queued = self.n_categories = 0
+        self.n_nodes = self.n_splits = self.n_queued = self.n_categories = 0
         self._add_node(-1, key)
+        self.nodes[0].order = 0
         self.open_root()
         self._enqueue(0)
-        while self.n_queued and self.n_nodes != 2 * self.limits.max_leaf_nodes - 1:
+        while self.n_queued and self.n_splits + 1 != self.limits.max_leaf_nodes:
             parent = self._dequeue()
-            left = self.nodes[parent].left = self.n_nodes
-            self._add_node(parent, derive_key(self.nodes[parent].key, 0))
-            self._add_node(parent, derive_key(self.nodes[parent].key, 1))
+            if not self.nodes[parent].left:
+                self.add_children(parent)
+            self.n_splits += 1
+            left = self.nodes[parent].left
+            self.nodes[left].order = 2 * self.n_splits - 1
+            self.nodes[left + 1].order = 2 * self.n_splits
             self.divide(parent)
             self._enqueue(left + 1)
             self._enqueue(left)
@@ -72,9 +79,15 @@ cdef class Grower:
         return 0
 
     @cython.final
+    cdef int add_children(self, int32_t parent) except -1 nogil:
+        self.nodes[parent].left = self.n_nodes
+        self._add_node(parent, derive_key(self.nodes[parent].key, 0))
+        return self._add_node(parent, derive_key(self.nodes[parent].key, 1))
+
+    @cython.final
     cdef bint may_split(self, int32_t node) noexcept nogil:
         return (
-            self.n_nodes != 2 * self.limits.max_leaf_nodes - 1
+            self.n_splits + 1 != self.limits.max_leaf_nodes
             and self.nodes[node].depth < self.limits.max_depth
             and self.nodes[node].count >= self.limits.min_samples_split
             and self.nodes[node].weight >= 2 * self.limits.min_weight_leaf
@@ -187,7 +200,7 @@ cdef class Grower:
             self.reserve(max(128, 2 * self.capacity))
         cdef Node* node = &self.nodes[self.n_nodes]
         memset(node, 0, sizeof(Node))
-        node.parent, node.key, node.feature = parent, key, -1
+        node.parent, node.key, node.order, node.feature = parent, key, -1, -1
         node.depth = self.nodes[parent].depth + 1 if parent >= 0 else 0
         self.n_nodes += 1
         return 0
@@ -195,7 +208,9 @@ cdef class Grower:
     @cython.final
     cdef bint _precedes(self, int32_t node, int32_t other) noexcept nogil:
         cdef double gain = self.nodes[node].gain, other_gain = self.nodes[other].gain
-        return gain > other_gain or (gain == other_gain and node < other)
+        return gain > other_gain or (
+            gain == other_gain and self.nodes[node].order < self.nodes[other].order
+        )
 
     @cython.final
     cdef void _enqueue(self, int32_t node) noexcept nogil:

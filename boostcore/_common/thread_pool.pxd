@@ -28,6 +28,7 @@ cdef class ThreadPool:
     cdef Counter* jobs_posted
     cdef Counter* tasks_done
     cdef Counter* queues
+    cdef int64_t n_queues  # in use by the current job
 
     cdef int run(self, Task task, void* context, Py_ssize_t n_tasks) except -1 nogil
     cdef int all_reduce(self, int64_t* words, Py_ssize_t count, Py_ssize_t n_maxima) except -1 nogil

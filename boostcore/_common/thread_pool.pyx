@@ -74,6 +74,15 @@ cdef inline int64_t claim(Counter* queue) noexcept nogil:
     return state & 0xFFFFFFFFLL if state & 0xFFFFFFFFLL < state >> 32 else -1
 
 
+cdef void share_out(Counter* queues, int64_t n_queues, int64_t n_tasks) noexcept nogil:
+    """Give each queue a run of tasks. The first queue is never empty."""
+    cdef int64_t queue, end, first = 0
+    for queue in range(n_queues):
+        end = ((queue + 1) * n_tasks + n_queues - 1) // n_queues
+        atomic_store(&queues[queue].value, end << 32 | first, RELEASE)
+        first = end
+
+
 cdef int raise_pending() except -1:
     return -1
 
@@ -88,7 +97,6 @@ cdef int check_pool(void* pool, Py_ssize_t index, int worker) except -1 nogil:
     return (<ThreadPool>pool).check_interrupt()
 
 
-@cython.final
 cdef class ThreadPool:
     """`ThreadPool()` is the calling thread alone; `run_with_pool` makes larger ones.
 
@@ -107,10 +115,13 @@ cdef class ThreadPool:
 
     def member(self, int worker):
         """Return a pool of one, for use inside the tasks that `worker` runs."""
-        cdef ThreadPool member = ThreadPool(1, self.communicator)
-        member.whole, member.spare_histograms = self, self.spare_histograms
+        cdef ThreadPool member = make_part(self, 1)
         member.watches_signals = self.watches_signals and worker == 0
         return member
+
+    def divide(self, int count):
+        """Return `count` pools, at most one per thread, that share out this one's threads."""
+        return SubPools(self, count)
 
     def each(self, function, Py_ssize_t n_tasks):
         """Call `function(index, worker)` for every index. It should mostly release the GIL."""
@@ -123,8 +134,8 @@ cdef class ThreadPool:
         Worker w starts with the w-th share of the tasks, so that it finds the data of the job
         before in its cache.
         """
-        cdef int64_t index, worker, attempts = 0
-        if self.size == 1 or n_tasks == 1:
+        cdef int64_t index, n_queues = min(n_tasks, self.size), attempts = 0
+        if n_queues <= 1:
             for index in range(n_tasks):
                 self.check_interrupt()
                 task(context, index, 0)
@@ -132,12 +143,8 @@ cdef class ThreadPool:
         self.task = task
         self.context = context
         atomic_store(&self.tasks_done.value, 0, RELEASE)
-        for worker in range(self.size):
-            atomic_store(
-                &self.queues[worker].value,
-                ((worker + 1) * n_tasks // self.size) << 32 | worker * n_tasks // self.size,
-                RELEASE,
-            )
+        atomic_store(&self.n_queues, n_queues, RELEASE)
+        share_out(self.queues, n_queues, n_tasks)
         atomic_add(&self.jobs_posted.value, 1, RELEASE)
         self._work(0)
         while atomic_load(&self.tasks_done.value, ACQUIRE) < n_tasks:
@@ -147,7 +154,8 @@ cdef class ThreadPool:
                 self._keep_error()
         if self.failed:
             with gil:
-                error, self.error, self.failed = self.error, None, False
+                error, self.error = self.error, None
+                atomic_store(&self.failed, False, RELEASE)
                 raise error
         return 0
 
@@ -176,11 +184,13 @@ cdef class ThreadPool:
         return 0
 
     cdef void _work(self, int worker) noexcept nogil:
-        cdef int64_t index, done = 0
-        cdef int turn
-        for turn in range(self.size):
+        cdef int64_t index, turn, done = 0, n_queues = atomic_load(&self.n_queues, ACQUIRE)
+        if worker >= n_queues:
+            # A job of few tasks is left to as few threads, so it costs what it would in their pool.
+            return
+        for turn in range(n_queues):
             while True:
-                index = claim(&self.queues[(worker + turn) % self.size])
+                index = claim(&self.queues[(worker + turn) % n_queues])
                 if index < 0:
                     break
                 done += 1
@@ -202,6 +212,103 @@ cdef class ThreadPool:
                 if self.error is None:
                     self.error = error
         atomic_store(&self.failed, True, RELEASE)
+
+
+cdef ThreadPool make_part(ThreadPool whole, int size):
+    cdef ThreadPool part = ThreadPool(size, whole.communicator)
+    part.whole, part.spare_histograms = whole, whole.spare_histograms
+    return part
+
+
+cdef int join_subpool(void* subpools, Py_ssize_t seat, int worker) except -1 nogil:
+    return (<SubPools>subpools).join(seat, worker)
+
+
+@cython.final
+cdef class SubPools:
+    """Pools that work side by side, on threads that the whole pool lends them during `each`.
+
+    The first thread to join a sub-pool posts its jobs, and the later ones help. So here too,
+    nobody waits for a thread that has not begun.
+    """
+
+    cdef readonly list pools
+    cdef ThreadPool whole
+    cdef object function
+    cdef Arena arena
+    cdef int count
+    # Each of these has an entry for every sub-pool.
+    cdef void** addresses
+    cdef Counter* queues
+    cdef Counter* n_joined
+    cdef Counter* has_ended
+
+    def __cinit__(self, ThreadPool whole, int count):
+        if not 1 <= count <= whole.size:
+            raise ValueError(f"A pool of {whole.size} cannot be divided into {count}.")
+        self.whole, self.count, self.arena = whole, count, Arena()
+        self.pools = [
+            make_part(whole, self.first_seat(index + 1) - self.first_seat(index))
+            for index in range(count)
+        ]
+        self.addresses = <void**>self.arena.take(count, sizeof(void*))
+        for index in range(count):
+            self.addresses[index] = <void*>self.pools[index]
+        self.queues = <Counter*>self.arena.take(3 * count, sizeof(Counter))
+        self.n_joined, self.has_ended = self.queues + count, self.queues + 2 * count
+
+    def each(self, function, Py_ssize_t n_tasks):
+        """Call `function(index, pool)` for every index. A pool is in one call at a time."""
+        for index in range(self.count):
+            self.n_joined[index].value = self.has_ended[index].value = 0
+        share_out(self.queues, self.count, n_tasks)
+        self.function = function
+        try:
+            with nogil:
+                self.whole.run(join_subpool, <void*>self, self.whole.size)
+        finally:
+            self.function = None
+
+    cdef int first_seat(self, int index) noexcept nogil:
+        """The whole pool has a seat for each thread, and each sub-pool has a run of them."""
+        return (index * self.whole.size + self.count - 1) // self.count
+
+    cdef int join(self, Py_ssize_t seat, int worker) except -1 nogil:
+        cdef int index = seat * self.count // self.whole.size
+        cdef int rank = atomic_add(&self.n_joined[index].value, 1, BOTH)
+        if rank > 0:
+            return self.help(index, rank, worker)
+        with gil:
+            try:
+                self.lead(index, worker)
+            finally:
+                atomic_store(&self.has_ended[index].value, True, RELEASE)
+        return 0
+
+    cdef int lead(self, int index, int worker) except -1:
+        cdef ThreadPool pool = self.pools[index]
+        cdef int64_t task, turn
+        pool.watches_signals = self.whole.watches_signals and worker == 0
+        for turn in range(self.count):
+            while (task := claim(&self.queues[(index + turn) % self.count])) >= 0:
+                pool.check_interrupt()
+                self.function(task, pool)
+        return 0
+
+    cdef int help(self, int index, int rank, int worker) except -1 nogil:
+        cdef void* pool = self.addresses[index]
+        cdef int64_t posted, served = 0, attempts = 0
+        while not atomic_load(&self.has_ended[index].value, ACQUIRE):
+            if worker == 0:
+                self.whole.check_interrupt()
+            posted = atomic_load(&(<ThreadPool>pool).jobs_posted.value, ACQUIRE)
+            if posted != served:
+                served, attempts = posted, 0
+                (<ThreadPool>pool)._work(rank)
+            else:
+                back_off(attempts)
+                attempts += 1
+        return 0
 
 
 @cython.final

@@ -1,9 +1,9 @@
 from libc.stdint cimport int64_t
 
 from boostcore._common.arena cimport Arena
-from boostcore._common.cells cimport Cell
 from boostcore._common.thread_pool cimport ThreadPool
-from boostcore._hist.layout cimport GroupLayout, Layout
+from boostcore._hist.histogram cimport Scratch
+from boostcore._hist.layout cimport Layout, Segment
 
 
 cdef class Exchange:
@@ -15,6 +15,6 @@ cdef class Exchange:
     cdef int64_t plane
 
     cdef void copy(
-        self, const GroupLayout* group, Cell* sums, bint wide, bint outwards
+        self, const Segment* segment, const Scratch* scratch, bint outwards
     ) noexcept nogil
     cdef int add_up(self, bint wide, int64_t* sum_squares) except -1 nogil

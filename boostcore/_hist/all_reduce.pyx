@@ -9,7 +9,8 @@ cimport cython
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from boostcore._common.cells cimport N_PLANES, count_planes
+from boostcore._common.cells cimport N_PLANES, Cell, count_planes
+from boostcore._hist.histogram cimport sums_at
 from boostcore._hist.layout cimport Feature
 
 
@@ -33,17 +34,17 @@ cdef class Exchange:
         self.words = <int64_t*>self.arena.take(1 + N_PLANES * self.plane, sizeof(int64_t))
 
     cdef void copy(
-        self, const GroupLayout* group, Cell* sums, bint wide, bint outwards
+        self, const Segment* segment, const Scratch* scratch, bint outwards
     ) noexcept nogil:
-        """Copy a feature group's sums from a worker's scratch to the message, or back."""
+        """Copy a segment's sums from scratch to the message, or back."""
         cdef const Feature* feature
         cdef void* own
         cdef void* sent
         cdef Py_ssize_t position, part
-        for position in range(group.first_feature, group.end_feature):
+        for position in range(segment.first_feature, segment.end_feature):
             feature = &self.layout.features[position]
-            for part in range(count_planes(wide)):
-                own = sums + part * self.layout.n_scratch_cells + feature.source
+            for part in range(count_planes(scratch.wide)):
+                own = sums_at(scratch, part, feature.source)
                 sent = self.words + 1 + part * self.plane + self.starts[position]
                 memcpy(
                     sent if outwards else own, own if outwards else sent,

@@ -1,10 +1,11 @@
 """The boosters' grower: trees grown from histograms of gradients.
 
-Applying a split takes two parallel jobs. The first runs over the shards of rows and sends each row
-to its child. The second runs over the feature groups, completes both children's histograms and
-searches them. The smaller child's rows are summed in the first job if they are many, and otherwise
-in the second. Across processes the second job runs twice: before the all-reduce to complete the
-sums, and after it to search.
+Splits are applied in up to three parallel jobs. The first runs over the shards of rows and sends
+each row to its child. The second sums the smaller children's rows, in the tasks that `sum_tasks`
+plans. A task that has summed a whole node goes on to complete both children's histograms and to
+search them. Where several tasks have summed parts of a node, the third job does that. With many
+threads the same jobs serve several splits (`speculation`). Across processes the search is a job of
+its own, after the all-reduce.
 """
 
 cimport cython
@@ -17,9 +18,13 @@ from boostcore._common.hashing cimport derive_key, draw_below
 from boostcore._hist.categorical_split cimport (
     allocate_categories, rank_categories, search_categories,
 )
-from boostcore._hist.histogram cimport bins_of, borrow_histograms, cumulative_sums
-from boostcore._hist.layout cimport feature_at, needs_sides
-from boostcore._hist.row_partition cimport NOT_IN_BAG, Shard, span_of
+from boostcore._hist.histogram cimport (
+    bins_of, borrow_histograms, clear, collect, copy_sparse_group, cumulate, cumulative_sums, place,
+)
+from boostcore._hist.layout cimport GroupLayout, feature_at, needs_sides
+from boostcore._hist.row_partition cimport NOT_IN_BAG, span_of
+from boostcore._hist.speculation cimport undo_unused_splits
+from boostcore._hist.sum_tasks cimport cost_of
 from boostcore._hist.tentative_split cimport draw_threshold, gains_nothing, gradients_vary
 from boostcore._split cimport (
     beats, choose_with_noise, first_with, gain_of, leaf_value, no_candidate, score_sides,
@@ -28,10 +33,10 @@ from boostcore._split cimport (
 from boostcore._tree cimport Node, separates_only_missing
 
 cdef enum:
-    # With fewer rows per thread, merging the threads' sums costs more than sharing saves.
-    ROWS_TO_SUM_BY_SHARD = 4096
-    # A smaller node is divided by one thread.
+    # Fewer rows are divided by one thread.
     ROWS_TO_DIVIDE_TOGETHER = 512
+    # Splits that give each thread this much to sum, in rows times feature groups, need no others.
+    AMPLE_COST_PER_THREAD = 16384
     MIN_HISTOGRAM_BYTES = 128 << 20
     # Looking further for a tentative split would slow down wide, sparse tables.
     MAX_TENTATIVE_FEATURES = 16
@@ -49,9 +54,26 @@ cdef int list_leaves(void* rows, Py_ssize_t index, int worker) except -1 nogil:
     return 0
 
 
-cdef int visit_groups(void* grower, Py_ssize_t index, int worker) except -1 nogil:
-    (<HistogramGrower>grower)._visit_groups(index, worker)
+cdef int sum_rows(void* grower, Py_ssize_t index, int worker) except -1 nogil:
+    (<HistogramGrower>grower)._sum_rows(&(<HistogramGrower>grower).tasks.tasks[index], worker)
     return 0
+
+
+cdef int complete(void* grower, Py_ssize_t index, int worker) except -1 nogil:
+    cdef SumTask* task = &(<HistogramGrower>grower).tasks.tasks[index]
+    if task.n_parts > 1 or (<HistogramGrower>grower).is_exchanged:
+        (<HistogramGrower>grower)._complete(task, worker)
+    return 0
+
+
+cdef void reverse_rule(SplitStep* step, int32_t n_bins) noexcept nogil:
+    """Swap the sides. Rows that go right are moved twice, so they should be the fewer."""
+    cdef SplitRule* rule = &step.rule
+    cdef int32_t code
+    rule.first_right, rule.n_right = rule.first_right + rule.n_right, -rule.n_right
+    if rule.goes_right != NULL:
+        for code in range(n_bins + 1):
+            step.goes_right[code] ^= 1
 
 
 @cython.final
@@ -78,12 +100,19 @@ cdef class HistogramGrower(Grower):
         self.memory_limit = min(settings.histogram_bytes, affordable)
         self.categorical_smoothing = settings.categorical_smoothing
         self.noise = split_noise_of(settings.split_noise)
-        # Two feature groups share a row-major block. One task takes both, so that the block is
-        # fetched once, unless that leaves the threads too few tasks.
-        self.groups_per_task = 2 if layout.n_groups >= 8 * pool.size or pool.size == 1 else 1
-        self.goes_right = <uint8_t*>self.arena.take(layout.max_bins + 1, 1)
-        for side in range(2):
-            self.allowed[side] = <uint8_t*>self.arena.take(len(settings.monotone_constraints), 1)
+        self.tasks, self.max_steps = SumTasks(layout, pool.size), 1
+        # Two threads lose less between jobs than unused splits would cost them. Processes may
+        # differ in their threads, and yet must exchange the same nodes.
+        if pool.size > 2 and not pool.is_distributed:
+            self.ranking = SplitRanking()
+            self.max_steps = min(8 * pool.size // (layout.n_groups + 1) + 1, MAX_STEPS)
+        cdef Py_ssize_t n_columns = len(settings.monotone_constraints)
+        cdef Py_ssize_t step_bytes = 2 * n_columns + layout.max_bins + 1
+        cdef uint8_t* room = <uint8_t*>self.arena.take(self.max_steps, step_bytes)
+        for index in range(self.max_steps):
+            self.steps[index].allowed[0], self.steps[index].allowed[1] = room, room + n_columns
+            self.steps[index].goes_right = room + 2 * n_columns
+            room += step_bytes
         self.workers = <WorkerState*>self.arena.take(pool.size, sizeof(WorkerState))
         for worker in range(pool.size):
             self.workers[worker].scores = <int32_t*>self.arena.take(
@@ -118,6 +147,8 @@ cdef class HistogramGrower(Grower):
                     span_of(&self.rows.shards[shard], 0, NOT_IN_BAG).count = 0
             self.choice.start_tree(key)
             self.grow_tree(key)
+            if self.ranking is not None:
+                undo_unused_splits(self)
             self.pool.run(list_leaves, <void*>self.rows, self.rows.n_shards)
             for node in range(self.n_nodes):
                 self._drop_histogram(node)
@@ -130,6 +161,8 @@ cdef class HistogramGrower(Grower):
     cdef int reserve(self, int32_t capacity) except -1 nogil:
         self.states = <NodeState*>self.arena.enlarge(self.states, capacity, sizeof(NodeState))
         self.rows.reserve(capacity)
+        if self.ranking is not None:
+            self.ranking.reserve(capacity)
         return Grower.reserve(self, capacity)
 
     cdef int open_root(self) except -1 nogil:
@@ -142,36 +175,86 @@ cdef class HistogramGrower(Grower):
         search.constrained, search.lower, search.upper = self.constrained, -INFINITY, INFINITY
         search.categorical_smoothing, search.noise = self.categorical_smoothing, self.noise
         search.shares_noise, search.key = False, self.nodes[0].key
-        self.states[0].histogram = NULL
+        self.states[0].histogram, self.states[0].is_divided = NULL, False
         self.nodes[0].weight = self.nodes[0].count = self.gradients.total.count
+        if self.ranking is not None:
+            self.ranking.count = 0
         if self.may_split(0):
             self._sum_node(0, True)
+        self._note_tentative_split(0)
         return 0
 
     cdef int divide(self, int32_t parent) except -1 nogil:
+        if not self.states[parent].is_divided:
+            self._divide_with_others(parent)
+        if self.ranking is not None and self.limits.max_leaf_nodes:
+            self.ranking.remove(parent)
+        self._note_tentative_split(self.nodes[parent].left)
+        self._note_tentative_split(self.nodes[parent].left + 1)
+        return 0
+
+    cdef void _note_tentative_split(self, int32_t node) noexcept nogil:
+        """Only a node that has joined the tree counts, and only if it would be searched now."""
+        if self.may_split(node) and self.states[node].is_tentative:
+            self.has_tentative_splits = True
+
+    cdef int _divide_with_others(self, int32_t parent) except -1 nogil:
+        cdef int32_t index
+        if self.states[parent].histogram == NULL:
+            self._sum_node(parent, False)
+        self.n_steps = 0
+        self._add_step(parent)
+        if self.ranking is not None:
+            self._add_speculative_steps()
+        self._take_steps()
+        for index in range(self.n_steps):
+            if self.histograms.bytes_in_use > self.memory_limit:
+                self._drop_histogram(self._least_promising(self.steps[index].nodes[0]))
+        return 0
+
+    cdef int _add_speculative_steps(self) except -1 nogil:
+        """Add likely splits until the threads have enough to do, or memory is short."""
+        cdef int32_t nodes[MAX_STEPS]
+        cdef int32_t index, count = self.ranking.suggest(self, nodes, self.max_steps - 1)
+        cdef int64_t cost = cost_of(self.nodes[self.steps[0].nodes[0]].count)
+        for index in range(count):
+            if (
+                cost * self.layout.n_groups >= <int64_t>AMPLE_COST_PER_THREAD * self.pool.size
+                or self.histograms.bytes_in_use >= self.memory_limit
+            ):
+                break
+            if self.states[nodes[index]].histogram != NULL:
+                self.add_children(nodes[index])
+                self._add_step(nodes[index])
+                cost += cost_of(self.nodes[self.steps[self.n_steps - 1].nodes[0]].count)
+        return 0
+
+    cdef int _add_step(self, int32_t parent) except -1 nogil:
+        cdef SplitStep* step = &self.steps[self.n_steps]
         cdef NodeState* state = &self.states[parent]
         cdef const Feature* feature = &self.layout.features[
             self.layout.positions[state.best.feature]
         ]
         cdef int32_t side, left = self.nodes[parent].left
         cdef Sums left_sums
-        if state.histogram == NULL:
-            self._sum_node(parent, False)
         cdef Cumulative bins = cumulative_sums(
             state.histogram, feature, state.search.total, self.workers[0].expanded
         )
+        self.n_steps += 1
+        step.parent, step.column, state.is_divided = parent, &feature.column, True
+        if self.ranking is not None and not self.limits.max_leaf_nodes:
+            # Without a limit, a divided node takes no other's turn.
+            self.ranking.remove(parent)
         if feature.categorical:
-            self._split_categories(parent, feature, bins, &left_sums)
+            self._split_categories(step, feature, bins, &left_sums)
         else:
-            left_sums = self._split_bins(parent, feature, bins)
+            left_sums = self._split_bins(step, feature, bins)
         self._describe_children(parent, left_sums)
 
-        cdef SplitStep* step = &self.step
-        step.parent, step.column = parent, &feature.column
         step.nodes[0] = left + (self.nodes[left + 1].count < self.nodes[left].count)
         step.nodes[1] = 2 * left + 1 - step.nodes[0]
         if step.nodes[0] == left:
-            self._reverse_rule(feature.n_bins)
+            reverse_rule(step, feature.n_bins)
         for side in range(2):
             step.searched[side] = self.may_split(step.nodes[side])
         step.histograms[0], step.histograms[1], state.histogram = NULL, state.histogram, NULL
@@ -179,14 +262,11 @@ cdef class HistogramGrower(Grower):
             step.histograms[0] = self.histograms.acquire(
                 self.nodes[step.nodes[0]].count > self.gradients.packed_rows
             )
-        self._take_step()
-        if self.histograms.bytes_in_use > self.memory_limit:
-            self._drop_histogram(self._least_promising())
         return 0
 
-    cdef int32_t _least_promising(self) noexcept nogil:
+    cdef int32_t _least_promising(self, int32_t newest) noexcept nogil:
         """Of the open nodes that have a histogram, return the least likely to be split."""
-        cdef int32_t i, node, worst = self.step.nodes[0]
+        cdef int32_t i, node, worst = newest
         if not self.limits.max_leaf_nodes:
             return worst
         for i in range(self.n_queued):
@@ -200,106 +280,132 @@ cdef class HistogramGrower(Grower):
 
     cdef int _sum_node(self, int32_t node, bint searched) except -1 nogil:
         """Make a node's histogram from its rows alone."""
-        self.step.parent, self.step.nodes[0] = -1, node
-        self.step.searched[0], self.step.searched[1] = searched, False
-        self.step.histograms[1] = NULL
-        self.step.histograms[0] = self.histograms.acquire(
+        cdef SplitStep* step = &self.steps[0]
+        self.n_steps, step.parent, step.nodes[0] = 1, -1, node
+        step.searched[0], step.searched[1], step.histograms[1] = searched, False, NULL
+        step.histograms[0] = self.histograms.acquire(
             self.nodes[node].count > self.gradients.packed_rows
         )
-        return self._take_step()
+        return self._take_steps()
 
-    cdef int _take_step(self) except -1 nogil:
-        cdef SplitStep* step = &self.step
-        cdef int64_t sum_squares = 0, n_summed = self.nodes[step.nodes[0]].count
-        cdef Py_ssize_t index, n_groups = self.layout.n_groups
-        cdef Py_ssize_t n_tasks = (n_groups - 1) // self.groups_per_task + 1
-        step.summed_by_shard = n_groups < 8 * self.pool.size and n_summed >= self.pool.size * (
-            ROWS_TO_SUM_BY_SHARD if n_groups >= self.pool.size else ROWS_TO_DIVIDE_TOGETHER
-        )
-        if self.nodes[max(step.parent, 0)].count >= ROWS_TO_DIVIDE_TOGETHER:
+    cdef int _take_steps(self) except -1 nogil:
+        cdef int64_t sum_squares = 0, n_rows = 0
+        cdef Py_ssize_t index, worker
+        for index in range(self.n_steps):
+            n_rows += self.nodes[max(self.steps[index].parent, 0)].count
+        if n_rows >= ROWS_TO_DIVIDE_TOGETHER:
             self.pool.run(visit_shard, <void*>self, self.rows.n_shards)
         else:
             for index in range(self.rows.n_shards):
                 self._visit_shard(index, 0)
         if self.layout.has_categories:
-            for index in range(self.pool.size):
-                sum_squares += self.workers[index].sum_squares
-                self.workers[index].sum_squares = 0
-        step.exchanged = False
-        if step.histograms[0] != NULL and self.exchange is not None:
-            self.pool.run(visit_groups, <void*>self, n_tasks)
-            self.exchange.add_up(step.histograms[0].plane != 0, &sum_squares)
-            step.exchanged = True
-        self._start_searches(sum_squares)
-        if step.histograms[0] != NULL:
-            self.pool.run(visit_groups, <void*>self, n_tasks)
-        self._conclude(0)
-        if step.parent >= 0:
-            self._conclude(1)
+            for index in range(self.n_steps):
+                sum_squares = 0
+                for worker in range(self.pool.size):
+                    sum_squares += self.workers[worker].sum_squares[index]
+                    self.workers[worker].sum_squares[index] = 0
+                self._share_sum_squares(&self.steps[index], sum_squares)
+
+        self._plan_tasks()
+        self.is_exchanged = False
+        self.pool.run(sum_rows, <void*>self, self.tasks.count)
+        if self.tasks.n_part_cells:
+            self.pool.run(complete, <void*>self, self.tasks.count)
+        if self.exchange is not None and self.steps[0].histograms[0] != NULL:
+            self.exchange.add_up(self.steps[0].histograms[0].plane != 0, &sum_squares)
+            self._share_sum_squares(&self.steps[0], sum_squares)
+            self.is_exchanged = True
+            self.pool.run(complete, <void*>self, self.tasks.count)
+
+        self._keep_best_splits()
+        for index in range(self.n_steps):
+            self._conclude(&self.steps[index], 0)
+            if self.steps[index].parent >= 0:
+                self._conclude(&self.steps[index], 1)
+        self.n_earlier_steps += self.n_steps
         return 0
 
-    cdef int _start_searches(self, int64_t sum_squares) except -1 nogil:
-        cdef const SplitStep* step = &self.step
-        cdef Py_ssize_t worker, side
+    cdef void _share_sum_squares(self, const SplitStep* step, int64_t sum_squares) noexcept nogil:
         self.states[step.nodes[0]].sum_squares = sum_squares
         if step.parent >= 0:
             sum_squares = self.states[step.parent].sum_squares - sum_squares
             self.states[step.nodes[1]].sum_squares = sum_squares
-        for side in range(2):
-            if step.searched[side]:
-                self.states[step.nodes[side]].best = no_candidate(
-                    &self.states[step.nodes[side]].search
-                )
-                for worker in range(self.pool.size):
-                    self.workers[worker].best[side] = self.states[step.nodes[side]].best
-                if self.choice.restricts:
-                    self.choice.choose(self.nodes, step.nodes[side], self.allowed[side])
-        return 0
 
-    cdef int _conclude(self, int side) except -1 nogil:
-        """Keep the workers' best split of a node, and its histogram if that will be needed."""
-        cdef int32_t worker, node = self.step.nodes[side]
+    cdef int _plan_tasks(self) except -1 nogil:
+        cdef const SplitStep* step
+        cdef NodeState* state
+        cdef int32_t index, side
+        cdef int64_t cost = 0
+        for index in range(self.n_steps):
+            step = &self.steps[index]
+            if step.histograms[0] != NULL:
+                cost += cost_of(self.nodes[step.nodes[0]].count)
+            for side in range(2):
+                if step.searched[side]:
+                    state = &self.states[step.nodes[side]]
+                    state.best = no_candidate(&state.search)
+        self.tasks.start(cost)
+        for index in range(self.n_steps):
+            step = &self.steps[index]
+            if step.histograms[0] != NULL:
+                self.tasks.add_node(
+                    index, self.nodes[step.nodes[0]].count, step.histograms[0].plane != 0
+                )
+        return self.tasks.place_parts(self.histograms)
+
+    cdef void _keep_best_splits(self) noexcept nogil:
+        cdef const SumTask* task
+        cdef Candidate* best
+        cdef Py_ssize_t index, side
+        for index in range(self.tasks.count):
+            task = &self.tasks.tasks[index]
+            for side in range(2):
+                if self.steps[task.step].searched[side]:
+                    best = &self.states[self.steps[task.step].nodes[side]].best
+                    if beats(task.best[side].score, task.best[side].feature, best):
+                        best[0] = task.best[side]
+
+    cdef int _conclude(self, const SplitStep* step, int side) except -1 nogil:
+        """Note a node's best split, and keep its histogram if that will be needed."""
+        cdef int32_t node = step.nodes[side]
         cdef NodeState* state = &self.states[node]
         cdef double gradient_units = self.gradients.gradient_scale.units
-        cdef Candidate found
-        state.histogram = self.step.histograms[side]
-        if self.step.searched[side]:
-            for worker in range(self.pool.size):
-                found = self.workers[worker].best[side]
-                if beats(found.score, found.feature, &state.best):
-                    state.best = found
+        state.histogram = step.histograms[side]
+        if step.searched[side]:
             self.nodes[node].feature = state.best.feature
             self.nodes[node].gain = gain_of(&state.search, state.best) * (
                 self.gradients.hessian_scale.units / gradient_units / gradient_units
             )
             state.is_tentative = False
             if state.best.feature < 0 and self.limits.min_gain == 0:
-                self._try_tentative_split(side)
+                self._try_tentative_split(step, side)
         if not self.is_worth_splitting(node):
             self._drop_histogram(node)
+        elif step.searched[side] and self.ranking is not None:
+            self.ranking.add(self, node)
         return 0
 
-    cdef int _try_tentative_split(self, int side) except -1 nogil:
+    cdef int _try_tentative_split(self, const SplitStep* step, int side) except -1 nogil:
         """Give a random split to a node whose gradients vary although no split of it gains."""
-        cdef int32_t node = self.step.nodes[side]
+        cdef int32_t node = step.nodes[side]
         cdef NodeState* state = &self.states[node]
         cdef int64_t sum_squares = 0
         cdef Py_ssize_t index
         cdef Candidate split
-        if not self._draw_split(side, &split):
+        if not self._draw_split(step, side, &split):
             return 0
         for index in range(self.rows.n_shards):
             self.rows.list_rows(index, node)
             sum_squares += self.gradients.sum_squares(&self.rows.shards[index], node)
         self.pool.all_reduce(&sum_squares, 1, 0)
         if gradients_vary(&state.search, sum_squares):
-            state.best, state.is_tentative, self.has_tentative_splits = split, True, True
+            state.best, state.is_tentative = split, True
             self.nodes[node].feature, self.nodes[node].gain = split.feature, 0
         return 0
 
-    cdef bint _draw_split(self, int side, Candidate* split) noexcept nogil:
+    cdef bint _draw_split(self, const SplitStep* step, int side, Candidate* split) noexcept nogil:
         """Draw a split that the limits allow; return whether there is one and it gains nothing."""
-        cdef const NodeState* state = &self.states[self.step.nodes[side]]
+        cdef const NodeState* state = &self.states[step.nodes[side]]
         cdef uint64_t key = derive_key(state.search.key, TENTATIVE_DRAW)
         # Features are taken in the table's order, because the layout's depends on the threads.
         cdef int32_t n_columns = self.choice.usable.shape[0], first = draw_below(key, n_columns)
@@ -312,7 +418,7 @@ cdef class HistogramGrower(Grower):
                 continue
             position = self.layout.positions[index]
             feature = &self.layout.features[position]
-            if not self._is_allowed(feature, side):
+            if not self._is_allowed(step, feature, side):
                 continue
             n_tried += 1
             if n_tried > MAX_TENTATIVE_FEATURES:
@@ -335,11 +441,11 @@ cdef class HistogramGrower(Grower):
             self.states[node].histogram = NULL
 
     cdef Sums _split_bins(
-        self, int32_t parent, const Feature* feature, Cumulative bins
+        self, SplitStep* step, const Feature* feature, Cumulative bins
     ) noexcept nogil:
         """Describe a numeric split in its node and in the step's rule; return the left sums."""
-        cdef NodeState* state = &self.states[parent]
-        cdef Node* node = &self.nodes[parent]
+        cdef NodeState* state = &self.states[step.parent]
+        cdef Node* node = &self.nodes[step.parent]
         cdef int32_t first = state.best.last_left, last = first, n_bins = feature.n_bins
         cdef Sums left = sums_through(bins, first), missing = sums_in(bins, n_bins)
         # Every threshold up to the next occupied bin divides these rows alike. The middle one is
@@ -353,15 +459,15 @@ cdef class HistogramGrower(Grower):
         node.missing_left = state.best.missing_left
         if missing.count == 0:
             node.missing_left = self._is_heavier(left, state.search.total)
-        self.step.rule = SplitRule(NULL, 0, NULL, last + 1, n_bins - last - node.missing_left)
+        step.rule = SplitRule(NULL, 0, NULL, last + 1, n_bins - last - node.missing_left)
         return add(left, missing) if node.missing_left else left
 
     cdef int _split_categories(
-        self, int32_t parent, const Feature* feature, Cumulative bins, Sums* left
+        self, SplitStep* step, const Feature* feature, Cumulative bins, Sums* left
     ) except -1 nogil:
         """Do for a categorical split what `_split_bins` does for a numeric one."""
-        cdef NodeState* state = &self.states[parent]
-        cdef Node* node = &self.nodes[parent]
+        cdef NodeState* state = &self.states[step.parent]
+        cdef Node* node = &self.nodes[step.parent]
         cdef NodeCategories* categories = &self.workers[0].categories
         cdef int32_t i, code, n_listed = 0, last_left = state.best.last_left
         rank_categories(&state.search, bins, feature.n_bins, state.sum_squares, categories)
@@ -381,25 +487,16 @@ cdef class HistogramGrower(Grower):
         cdef Node* children = &self.nodes[node.left]
         if categories.ranks[0] > last_left:
             children[0].key, children[1].key = children[1].key, children[0].key
-        memset(self.goes_right, not node.missing_left, feature.n_bins + 1)
+        memset(step.goes_right, not node.missing_left, feature.n_bins + 1)
         for i in range(categories.count):
             code = categories.codes[i]
             if (categories.ranks[i] <= last_left) != node.missing_left:
-                self.goes_right[code] = node.missing_left
+                step.goes_right[code] = node.missing_left
                 categories.codes[n_listed] = code
                 n_listed += 1
         node.categorical, node.threshold = True, self.add_categories(categories.codes, n_listed)
-        self.step.rule = SplitRule(NULL, 0, self.goes_right, 0, 0)
+        step.rule = SplitRule(NULL, 0, step.goes_right, 0, 0)
         return 0
-
-    cdef void _reverse_rule(self, int32_t n_bins) noexcept nogil:
-        """Swap the sides. Rows that go right are moved twice, so they should be the fewer."""
-        cdef SplitRule* rule = &self.step.rule
-        cdef int32_t code
-        rule.first_right, rule.n_right = rule.first_right + rule.n_right, -rule.n_right
-        if rule.goes_right != NULL:
-            for code in range(n_bins + 1):
-                self.goes_right[code] ^= 1
 
     cdef bint _is_heavier(self, Sums left, Sums total) noexcept nogil:
         if self.weighted:
@@ -411,6 +508,7 @@ cdef class HistogramGrower(Grower):
         cdef int32_t side, left = self.nodes[parent].left
         cdef Sums right_sums = subtract(search.total, left_sums)
         for side in range(2):
+            self.states[left + side].is_divided = False
             self.states[left + side].search = search[0]
             self.states[left + side].search.total = right_sums if side else left_sums
             self.states[left + side].search.key = self.nodes[left + side].key
@@ -424,79 +522,101 @@ cdef class HistogramGrower(Grower):
             self.states[left + (direction > 0)].search.lower = middle
 
     cdef void _visit_shard(self, Py_ssize_t index, int worker) noexcept nogil:
-        cdef const SplitStep* step = &self.step
-        cdef const Shard* shard = &self.rows.shards[index]
-        cdef int32_t group, n_groups = self.layout.n_groups
-        if step.parent >= 0:
-            self.rows.divide(
-                index, step.parent, step.nodes[1], step.nodes[0], step.column, step.rule, worker
-            )
-        if step.histograms[0] == NULL:
-            return
-        self.rows.list_rows(index, step.nodes[0])
-        if self.layout.has_categories:
-            self.workers[worker].sum_squares += self.gradients.sum_squares(shard, step.nodes[0])
-        if step.summed_by_shard:
-            for group in range(0, n_groups, 2):
-                self.histograms.add_rows(
-                    shard, step.nodes[0], step.histograms[0].plane != 0,
-                    group, min(group + 2, n_groups), worker,
+        """Divide a shard's rows. The shards' tasks also take turns to draw the nodes' features."""
+        cdef const SplitStep* step
+        cdef int32_t number, side
+        for number in range(self.n_steps):
+            step = &self.steps[number]
+            if step.parent >= 0:
+                self.rows.divide(
+                    index, step.parent, step.nodes[1], step.nodes[0], step.column, step.rule, worker
                 )
+            if step.histograms[0] == NULL:
+                continue
+            self.rows.list_rows(index, step.nodes[0])
+            if self.layout.has_categories:
+                self.workers[worker].sum_squares[number] += self.gradients.sum_squares(
+                    &self.rows.shards[index], step.nodes[0]
+                )
+        if self.choice.restricts:
+            number = index
+            while number < 2 * self.n_steps:
+                step, side = &self.steps[number // 2], number % 2
+                if step.searched[side]:
+                    self.choice.choose(self.nodes, step.nodes[side], step.allowed[side])
+                number += self.rows.n_shards
 
-    cdef void _visit_groups(self, Py_ssize_t index, int worker) noexcept nogil:
-        cdef const SplitStep* step = &self.step
-        cdef bint wide = step.histograms[0].plane != 0
-        cdef int32_t group, first = index * self.groups_per_task
-        cdef int32_t end = min(first + self.groups_per_task, self.layout.n_groups)
-        cdef const GroupLayout* groups = self.layout.groups
-        cdef bint is_summed = step.summed_by_shard or step.exchanged or first == end
-        cdef Cell* sums = self.histograms.sums_of(worker, wide)
-        cdef Py_ssize_t shard
-        if not is_summed:
-            for shard in range(self.rows.n_shards):
-                self.histograms.add_rows(
-                    &self.rows.shards[shard], step.nodes[0], wide, first, end, worker
-                )
-        for group in range(first, end):
-            if not step.exchanged:
-                self.histograms.collect(group, wide, worker, step.summed_by_shard)
+    cdef void _sum_rows(self, SumTask* task, int worker) noexcept nogil:
+        if task.n_parts == 1:
+            place(&task.scratch, self.histograms.worker_cells[worker])
+        self.histograms.add_rows(
+            self.rows.shards, self.rows.n_shards, self.steps[task.step].nodes[0], task.part,
+            task.n_parts, &task.scratch,
+        )
+        if task.n_parts == 1:
+            self._complete(task, worker)
+
+    cdef void _complete(self, SumTask* task, int worker) noexcept nogil:
+        """Merge the parts' sums of a task's segments into the first part's, and search them."""
+        cdef const SplitStep* step = &self.steps[task.step]
+        cdef SumTask* parts = task - task.part
+        cdef Scratch* scratch = &parts[0].scratch
+        cdef WorkerState* own = &self.workers[worker]
+        cdef const Segment* segment
+        cdef int32_t index, part, side
+        if task.n_parts == 1:
+            place(scratch, self.histograms.worker_cells[worker])
+        # A worker goes on from its best split of the same node, which spares it some searches.
+        if own.step_number != self.n_earlier_steps + task.step + 1:
+            own.step_number = self.n_earlier_steps + task.step + 1
+            for side in range(2):
+                if step.searched[side]:
+                    own.best[side] = self.states[step.nodes[side]].best
+        for index in range(task.first_segment, task.end_segment):
+            segment = &self.layout.segments[index]
+            if not self.is_exchanged:
+                for part in range(task.n_parts):
+                    collect(segment, &parts[part].scratch, scratch)
+                self.histograms.unbundle(segment, scratch)
             if self.exchange is not None:
-                self.exchange.copy(&groups[group], sums, wide, not step.exchanged)
-            if self.exchange is None or step.exchanged:
-                self._finish_group(&groups[group], sums, worker)
-            self.histograms.clear(group, wide, worker)
+                self.exchange.copy(segment, scratch, not self.is_exchanged)
+            if self.exchange is None or self.is_exchanged:
+                self._finish_segment(step, segment, scratch, worker)
+            clear(segment, scratch)
+        task.best[0], task.best[1] = own.best[0], own.best[1]
 
-    cdef void _finish_group(self, const GroupLayout* group, Cell* sums, int worker) noexcept nogil:
-        cdef const SplitStep* step = &self.step
+    cdef void _finish_segment(
+        self, const SplitStep* step, const Segment* segment, const Scratch* scratch, int worker
+    ) noexcept nogil:
+        cdef const GroupLayout* group = &self.layout.groups[segment.group]
         cdef int side
         if group.row_starts == NULL:
-            self._finish_features(group, sums, worker)
+            self._finish_features(step, segment, scratch, worker)
             return
-        self.histograms.copy_sparse_group(
-            group, sums, step.histograms[0], step.histograms[1] if step.searched[1] else NULL
+        copy_sparse_group(
+            group, scratch, step.histograms[0], step.histograms[1] if step.searched[1] else NULL
         )
         for side in range(2):
             if step.searched[side]:
-                self._search_sparse_group(group, side, worker)
+                self._search_sparse_group(step, segment, side, worker)
 
     cdef void _finish_features(
-        self, const GroupLayout* group, Cell* sums, int worker
+        self, const SplitStep* step, const Segment* segment, const Scratch* scratch, int worker
     ) noexcept nogil:
         """Complete both histograms for one feature after another, searching each while in cache."""
-        cdef const SplitStep* step = &self.step
         cdef Histogram* summed = step.histograms[0]
         cdef const Feature* feature
         cdef const Search* search
         cdef Cumulative bins
         cdef int64_t n_common
         cdef int32_t position, side
-        for position in range(group.first_feature, group.end_feature):
+        for position in range(segment.first_feature, segment.end_feature):
             feature = &self.layout.features[position]
             summed.spent[position] = step.parent >= 0 and step.histograms[1].spent[position]
             if summed.spent[position]:
                 continue
-            self.histograms.cumulate(
-                feature, sums, self.states[step.nodes[0]].search.total, summed,
+            cumulate(
+                feature, scratch, self.states[step.nodes[0]].search.total, summed,
                 step.histograms[1] if step.searched[1] else NULL,
             )
             for side in range(2):
@@ -507,15 +627,16 @@ cdef class HistogramGrower(Grower):
                 n_common = sums_in(bins, feature.column.common).count
                 if search.total.count - n_common < search.min_count:
                     step.histograms[side].spent[position] = True
-                elif self._is_allowed(feature, side):
-                    self._search_feature(feature, bins, side, worker)
+                elif self._is_allowed(step, feature, side):
+                    self._search_feature(step, feature, bins, side, worker)
 
     cdef void _search_sparse_group(
-        self, const GroupLayout* group, int side, int worker
+        self, const SplitStep* step, const Segment* segment, int side, int worker
     ) noexcept nogil:
         """Score all thresholds of a sparse group in one pass, since most features have few."""
-        cdef const Search* search = &self.states[self.step.nodes[side]].search
-        cdef const Histogram* histogram = self.step.histograms[side]
+        cdef const GroupLayout* group = &self.layout.groups[segment.group]
+        cdef const Search* search = &self.states[step.nodes[side]].search
+        cdef const Histogram* histogram = step.histograms[side]
         cdef WorkerState* own = &self.workers[worker]
         cdef int32_t* scores = own.scores + padded(self.layout.max_bins)
         cdef const Feature* feature
@@ -526,24 +647,24 @@ cdef class HistogramGrower(Grower):
             search, Cumulative(histogram.cells + group.offset, histogram.plane), group.n_cells,
             scores,
         )
-        cdef int32_t first = group.first_feature, end = group.end_feature
+        cdef int32_t first = segment.first_feature, end = segment.end_feature
         if not (
             group.has_sides or search.constrained or search.noise.is_on or self.choice.restricts
         ):
             # With nothing to adjust the scores, the first feature with the top score wins.
             if top < best.score:
                 return
-            first = feature_at(self.layout, group, first_with(scores, group.n_cells, top))
+            first = feature_at(self.layout, segment, first_with(scores, group.n_cells, top))
             end = first + 1
         for position in range(first, end):
             feature = &self.layout.features[position]
-            if not self._is_allowed(feature, side):
+            if not self._is_allowed(step, feature, side):
                 continue
             if needs_sides(feature) or (
                 search.constrained and self.monotone_constraints[feature.index]
             ):
                 self._search_feature(
-                    feature, cumulative_sums(histogram, feature, search.total, own.expanded),
+                    step, feature, cumulative_sums(histogram, feature, search.total, own.expanded),
                     side, worker,
                 )
                 continue
@@ -558,13 +679,15 @@ cdef class HistogramGrower(Grower):
                     if beats(score, feature.index, best):
                         best[0] = Candidate(score, score, feature.index, threshold, False)
 
-    cdef bint _is_allowed(self, const Feature* feature, int side) noexcept nogil:
-        return not self.choice.restricts or self.allowed[side][feature.index]
+    cdef bint _is_allowed(
+        self, const SplitStep* step, const Feature* feature, int side
+    ) noexcept nogil:
+        return not self.choice.restricts or step.allowed[side][feature.index]
 
     cdef void _search_feature(
-        self, const Feature* feature, Cumulative bins, int side, int worker
+        self, const SplitStep* step, const Feature* feature, Cumulative bins, int side, int worker
     ) noexcept nogil:
-        cdef const NodeState* state = &self.states[self.step.nodes[side]]
+        cdef const NodeState* state = &self.states[step.nodes[side]]
         cdef WorkerState* own = &self.workers[worker]
         if feature.categorical:
             search_categories(

@@ -1,6 +1,6 @@
 """Histograms: the sums of gradient, hessian and count in each bin.
 
-Rows are added to packed cells in a worker's scratch. A small node's histogram stays packed. A large
+Rows are added to packed cells in a task's scratch. A small node's histogram stays packed. A large
 node's is wide: its cells are flushed into three planes before they can overflow. Histograms hold
 cumulative sums, so that one subtraction gives the larger child's, ready for the search.
 """
@@ -10,10 +10,10 @@ from libc.stdint cimport uint16_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 from boostcore._common.cells cimport (
-    COUNTS, GRADIENTS, HESSIANS, N_PLANES, ROW_MASK, cell_of_entry, count_planes, pack, padded,
-    subtract, sums_through,
+    COUNTS, GRADIENTS, HESSIANS, ROW_MASK, cell_of_entry, count_planes, pack, padded, subtract,
+    sums_through,
 )
-from boostcore._common.partition cimport Entry, code_at, code_t
+from boostcore._common.partition cimport code_at, code_t
 from boostcore._common.simd cimport in_byte_register, load_eight_bytes, prefetch_to_l1
 from boostcore._hist.row_partition cimport ORDINARY, OUTLYING, entries_of, span_of
 
@@ -240,6 +240,83 @@ cdef Cumulative cumulative_sums(
     return Cumulative(scratch, plane)
 
 
+cdef inline Cell* cells_at(const Scratch* scratch, int64_t cell) noexcept nogil:
+    return scratch.cells + (cell - scratch.first_cell)
+
+
+cdef inline void move_cells(Cell* source, Cell* target, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        target[i] += source[i]
+        source[i] = 0
+
+
+cdef void flush(
+    const Scratch* source, const Scratch* target, int64_t start, Py_ssize_t count
+) noexcept nogil:
+    """Move packed cells into planes."""
+    add_unpacked(sums_at(target, 0, start), target.n_cells, cells_at(source, start), count, 1)
+    memset(cells_at(source, start), 0, count * sizeof(Cell))
+
+
+cdef void collect(
+    const Segment* segment, const Scratch* source, const Scratch* target
+) noexcept nogil:
+    """Move all that `source` has of a segment to the final sums of `target`, which it may be."""
+    cdef Py_ssize_t plane, group = segment.group - source.first_group
+    cdef int64_t start = segment.start
+    if source.wide and source.n_pending[group]:
+        flush(source, target, start, segment.n_summed)
+    if source != target and (source.has_planes[group] or not source.wide):
+        for plane in range(count_planes(source.wide)):
+            move_cells(
+                sums_at(source, plane, start), sums_at(target, plane, start), segment.n_summed
+            )
+
+
+cdef void cumulate(
+    const Feature* feature, const Scratch* scratch, Sums total, Histogram* histogram,
+    Histogram* parent,
+) noexcept nogil:
+    """Write a feature's collected sums to `histogram`, and take them from `parent` if given."""
+    cdef Py_ssize_t plane
+    cdef Cell totals[N_PLANES]
+    totals[GRADIENTS], totals[HESSIANS] = total.gradient, total.hessian
+    totals[COUNTS] = total.count
+    if not scratch.wide:
+        totals[0] = pack(total.gradient, total.hessian, total.count)
+    for plane in range(count_planes(scratch.wide)):
+        cumulate_plane(
+            feature, sums_at(scratch, plane, feature.source), totals[plane],
+            histogram.cells + plane * histogram.plane + feature.offset,
+        )
+    take_from(parent, histogram, feature.offset, padded(feature.n_bins + 1))
+
+
+cdef void copy_sparse_group(
+    const GroupLayout* group, const Scratch* scratch, Histogram* histogram, Histogram* parent
+) noexcept nogil:
+    """Do what `cumulate` does for a whole sparse group, whose sums need no adding up."""
+    cdef Py_ssize_t plane, n_cells = padded(group.n_cells)
+    for plane in range(count_planes(scratch.wide)):
+        memcpy(
+            histogram.cells + plane * histogram.plane + group.offset,
+            sums_at(scratch, plane, group.start),
+            n_cells * sizeof(Cell),
+        )
+    take_from(parent, histogram, group.offset, n_cells)
+
+
+cdef void clear(const Segment* segment, const Scratch* scratch) noexcept nogil:
+    cdef Py_ssize_t plane
+    for plane in range(count_planes(scratch.wide)):
+        memset(sums_at(scratch, plane, segment.start), 0, segment.n_summed * sizeof(Cell))
+        if segment.n_targets:
+            memset(
+                sums_at(scratch, plane, segment.first_target), 0, segment.n_targets * sizeof(Cell)
+            )
+
+
 cdef Histograms borrow_histograms(Layout layout, Gradients gradients, ThreadPool pool):
     """Take the pool's spare histograms, or make new ones if they are too small for this layout.
 
@@ -253,14 +330,13 @@ cdef Histograms borrow_histograms(Layout layout, Gradients gradients, ThreadPool
     cdef Capacity old = histograms.capacity
     cdef Capacity new = Capacity(
         max(old.n_histogram_cells, layout.n_histogram_cells),
-        max(old.n_scratch_cells, layout.n_scratch_cells),
+        max(old.max_pair_cells, layout.max_pair_cells),
         max(old.n_features, layout.n_features),
-        max(old.n_groups, layout.n_groups),
         max(old.n_workers, pool.size),
     )
     if memcmp(&old, &new, sizeof(Capacity)):
         allocate(histograms, new)
-    histograms.layout, histograms.gradients, histograms.n_workers = layout, gradients, pool.size
+    histograms.layout, histograms.gradients = layout, gradients
     return histograms
 
 
@@ -268,21 +344,21 @@ cdef int allocate(Histograms self, Capacity capacity) except -1:
     """Free all memory, and make new scratch."""
     self.capacity, self.arena = capacity, Arena()
     self.free[0] = self.free[1] = NULL
-    self.scratch = <Scratch*>self.arena.take(capacity.n_workers, sizeof(Scratch))
+    self.worker_cells = <Cell**>self.arena.take(capacity.n_workers, sizeof(Cell*))
     for worker in range(capacity.n_workers):
-        self.scratch[worker] = Scratch(
-            <Cell*>self.arena.take(capacity.n_scratch_cells, sizeof(Cell)),
-            <Cell*>self.arena.take(N_PLANES * capacity.n_scratch_cells, sizeof(Cell)),
-            <int64_t*>self.arena.take(capacity.n_groups, sizeof(int64_t)),
-            <uint8_t*>self.arena.take(capacity.n_groups, 1),
-            <uint8_t*>self.arena.take(MAX_BLOCK_ROWS, MAX_BUNDLES),
+        self.worker_cells[worker] = <Cell*>self.arena.take(
+            (1 + N_PLANES) * capacity.max_pair_cells, sizeof(Cell)
         )
     return 0
 
 
 @cython.final
 cdef class Histograms:
-    """The workers' scratch, and the nodes' histograms. `borrow_histograms` makes them."""
+    """The tasks' scratch, and the nodes' histograms. `borrow_histograms` makes them.
+
+    A task that sums all of a node's rows uses its worker's cells. One that sums a part of them gets
+    some of `part_cells`, where the sums can wait to be merged.
+    """
 
     cdef int give_back(self, ThreadPool pool) except -1:
         self.layout, self.gradients = None, None
@@ -311,147 +387,96 @@ cdef class Histograms:
         histogram.next_free, self.free[wide] = self.free[wide], histogram
         self.bytes_in_use -= self.size_of(wide)
 
+    cdef int reserve_parts(self, int64_t n_cells) except -1 nogil:
+        if n_cells > self.n_part_cells:
+            with gil:
+                self.part_arena = Arena()
+            self.n_part_cells = n_cells + n_cells // 4
+            self.part_cells = <Cell*>self.part_arena.take(self.n_part_cells, sizeof(Cell))
+        return 0
+
     cdef void add_rows(
-        self, const Shard* shard, int32_t node, bint wide,
-        int32_t first_group, int32_t end_group, int worker,
+        self, const Shard* shards, Py_ssize_t n_shards, int32_t node, int32_t part,
+        int32_t n_parts, Scratch* scratch,
     ) noexcept nogil:
-        """Add a shard's part of a node to the worker's scratch, for one feature group or two."""
-        cdef Scratch* scratch = &self.scratch[worker]
-        cdef const GroupLayout* group = &self.layout.groups[first_group]
-        cdef int32_t index
-        if end_group - first_group == 2 and share_a_block(group, group + 1):
-            self._add_ordinary(shard, node, first_group, first_group + 1, worker)
-        else:
-            for index in range(first_group, end_group):
-                self._add_ordinary(shard, node, index, index, worker)
-        for index in range(first_group, end_group):
-            scratch.used[index] = True
-            self._add_outliers(shard, node, wide, &self.layout.groups[index], scratch)
+        """Add one of `n_parts` runs of a node's rows. A run may begin and end within a shard."""
+        cdef int32_t index, first = scratch.first_group, end = scratch.end_group
+        cdef const GroupLayout* group = &self.layout.groups[first]
+        cdef bint is_block = end - first == 2 and share_a_block(group, group + 1)
+        cdef const Shard* shard
+        cdef const Entry* entries
+        cdef Py_ssize_t count, skipped
+        # Positions count `n_parts` for each shard.
+        cdef Py_ssize_t position = part * n_shards, end_position = position + n_shards, low, high
+        while position < end_position:
+            shard, low = &shards[position // n_parts], position % n_parts
+            high = min(low + end_position - position, n_parts)
+            position += high - low
+            count = span_of(shard, node, ORDINARY).count
+            skipped = count * low // n_parts
+            entries = entries_of(shard, node, ORDINARY) + skipped
+            count = count * high // n_parts - skipped
+            if is_block:
+                self._add_ordinary(entries, count, shard.first_row, first, first + 1, scratch)
+            for index in range(first, end):
+                if not is_block:
+                    self._add_ordinary(entries, count, shard.first_row, index, index, scratch)
+                if low == 0 and span_of(shard, node, OUTLYING).count:
+                    self._add_outliers(shard, node, index, scratch)
 
     cdef void _add_ordinary(
-        self, const Shard* shard, int32_t node, int32_t index, int32_t partner, int worker
+        self, const Entry* entries, Py_ssize_t count, Py_ssize_t first_row, int32_t index,
+        int32_t partner, Scratch* scratch,
     ) noexcept nogil:
-        """Add the ordinary rows to a group and to its partner, which may be the group itself."""
-        cdef Scratch* scratch = &self.scratch[worker]
+        """Add ordinary rows to a group and to its partner, which may be the group itself."""
+        cdef uint8_t listed[MAX_BLOCK_ROWS * MAX_BUNDLES]
         cdef const GroupLayout* groups = self.layout.groups
-        cdef Py_ssize_t i, row, n_left = span_of(shard, node, ORDINARY).count
+        cdef Py_ssize_t i, row, own, n_left = count
         cdef Py_ssize_t block = min(max(n_left // 4 + 1, MIN_BLOCK_ROWS), MAX_BLOCK_ROWS)
-        cdef Pass rows = Pass(NULL, entries_of(shard, node, ORDINARY), 0, NULL, 0, NULL, 0)
+        cdef Pass rows = Pass(NULL, entries, 0, NULL, 0, &listed[0], 0)
         if groups[index].n_bundles:
             for i in range(min(n_left, <Py_ssize_t>LOOKAHEAD)):
-                row = shard.first_row + (rows.entries[i] & ROW_MASK)
+                row = first_row + (rows.entries[i] & ROW_MASK)
                 prefetch_to_l1(<const char*>groups[index].codes + row * groups[index].stride)
         while n_left or rows.n_listed:
-            rows.cells, rows.listed = scratch.cells + groups[index].start, scratch.listed
-            rows.count = min(block, n_left)
+            own = index - scratch.first_group
+            rows.cells, rows.count = cells_at(scratch, groups[index].start), min(block, n_left)
             rows.to_partner = <const char*>groups[partner].codes - <const char*>groups[index].codes
-            if scratch.n_pending[index] + rows.count + rows.n_listed > self.gradients.capacity:
-                self._flush(index, worker)
-            scratch.n_pending[index] += rows.count + rows.n_listed
-            add_entries(rows, &groups[index], shard.first_row)
+            if scratch.n_pending[own] + rows.count + rows.n_listed > self.gradients.capacity:
+                flush(scratch, scratch, groups[index].start, groups[index].n_summed)
+                scratch.n_pending[own], scratch.has_planes[own] = 0, True
+            scratch.n_pending[own] += rows.count + rows.n_listed
+            add_entries(rows, &groups[index], first_row)
             rows.listed_entries, rows.n_listed = rows.entries, rows.count if partner != index else 0
             rows.entries, n_left = rows.entries + rows.count, n_left - rows.count
             index, partner = partner, index
 
     cdef void _add_outliers(
-        self, const Shard* shard, int32_t node, bint wide, const GroupLayout* group,
-        Scratch* scratch,
+        self, const Shard* shard, int32_t node, int32_t index, Scratch* scratch
     ) noexcept nogil:
+        cdef const GroupLayout* group = &self.layout.groups[index]
         cdef const Entry* entries = entries_of(shard, node, OUTLYING)
         cdef Py_ssize_t i, row, count = span_of(shard, node, OUTLYING).count
-        cdef Py_ssize_t plane = self.layout.n_scratch_cells
-        cdef Cell* planes = scratch.planes + group.start
         cdef Sums sums
-        if count and not wide:
+        if not scratch.wide:
             add_entries(
-                Pass(scratch.cells + group.start, entries, count, NULL, 0, NULL, 0),
+                Pass(cells_at(scratch, group.start), entries, count, NULL, 0, NULL, 0),
                 group, shard.first_row,
             )
             return
+        scratch.has_planes[index - scratch.first_group] = True
         for i in range(count):
             row = shard.first_row + (entries[i] & ROW_MASK)
             sums = self.gradients.outlier(row)
-            add_to_plane(planes + GRADIENTS * plane, group, row, sums.gradient)
-            add_to_plane(planes + HESSIANS * plane, group, row, sums.hessian)
-            add_to_plane(planes + COUNTS * plane, group, row, sums.count)
+            add_to_plane(sums_at(scratch, GRADIENTS, group.start), group, row, sums.gradient)
+            add_to_plane(sums_at(scratch, HESSIANS, group.start), group, row, sums.hessian)
+            add_to_plane(sums_at(scratch, COUNTS, group.start), group, row, sums.count)
 
-    cdef Cell* sums_of(self, int worker, bint wide) noexcept nogil:
-        return self.scratch[worker].planes if wide else self.scratch[worker].cells
-
-    cdef void collect(self, int32_t index, bint wide, int worker, bint from_all) noexcept nogil:
-        """Complete a group's sums in the worker's scratch: merge the workers', and unbundle."""
-        cdef const GroupLayout* group = &self.layout.groups[index]
-        cdef Py_ssize_t i, start, n_summed = group.n_summed, plane = self.layout.n_scratch_cells
-        cdef Cell* own = self.sums_of(worker, wide)
-        cdef Cell* others
-        cdef int other, part
-        if wide:
-            self._flush(index, worker)
-        if from_all:
-            for other in range(self.n_workers):
-                if other != worker and self.scratch[other].used[index]:
-                    if wide:
-                        self._flush(index, other)
-                    others = self.sums_of(other, wide)
-                    for part in range(count_planes(wide)):
-                        start = part * plane + group.start
-                        for i in range(start, start + n_summed):
-                            own[i] += others[i]
-                    self.clear(index, wide, other)
-        for part in range(count_planes(wide)):
-            start = part * plane + group.start
-            for i in range(group.n_unbundled):
-                own[start + group.unbundling[2 * i + 1]] += own[start + group.unbundling[2 * i]]
-
-    cdef void cumulate(
-        self, const Feature* feature, Cell* sums, Sums total,
-        Histogram* histogram, Histogram* parent,
-    ) noexcept nogil:
-        """Write a feature's collected sums to `histogram`, and take them from `parent` if given."""
-        cdef Py_ssize_t part, n_cells = padded(feature.n_bins + 1)
-        cdef Py_ssize_t plane = histogram.plane, scratch_plane = self.layout.n_scratch_cells
-        cdef Cell* cells = histogram.cells + feature.offset
-        cdef Cell totals[N_PLANES]
-        totals[GRADIENTS], totals[HESSIANS] = total.gradient, total.hessian
-        totals[COUNTS] = total.count
-        if not plane:
-            totals[0] = pack(total.gradient, total.hessian, total.count)
-        for part in range(count_planes(plane != 0)):
-            cumulate_plane(
-                feature, sums + part * scratch_plane + feature.source, totals[part],
-                cells + part * plane,
-            )
-        take_from(parent, histogram, feature.offset, n_cells)
-
-    cdef void copy_sparse_group(
-        self, const GroupLayout* group, const Cell* sums, Histogram* histogram, Histogram* parent
-    ) noexcept nogil:
-        """Do what `cumulate` does for a whole sparse group, whose sums need no adding up."""
-        cdef Py_ssize_t part, n_cells = padded(group.n_cells)
-        for part in range(count_planes(histogram.plane != 0)):
-            memcpy(
-                histogram.cells + part * histogram.plane + group.offset,
-                sums + part * self.layout.n_scratch_cells + group.start,
-                n_cells * sizeof(Cell),
-            )
-        take_from(parent, histogram, group.offset, n_cells)
-
-    cdef void clear(self, int32_t index, bint wide, int worker) noexcept nogil:
-        cdef const GroupLayout* group = &self.layout.groups[index]
-        cdef Scratch* scratch = &self.scratch[worker]
-        cdef Cell* cells = (scratch.planes if wide else scratch.cells) + group.start
-        cdef Py_ssize_t part
-        for part in range(count_planes(wide)):
-            memset(cells + part * self.layout.n_scratch_cells, 0, group.n_cells * sizeof(Cell))
-        scratch.n_pending[index], scratch.used[index] = 0, False
-
-    cdef void _flush(self, int32_t index, int worker) noexcept nogil:
-        cdef const GroupLayout* group = &self.layout.groups[index]
-        cdef Scratch* scratch = &self.scratch[worker]
-        if scratch.n_pending[index]:
-            add_unpacked(
-                scratch.planes + group.start, self.layout.n_scratch_cells,
-                scratch.cells + group.start, group.n_summed, 1,
-            )
-            memset(scratch.cells + group.start, 0, group.n_summed * sizeof(Cell))
-            scratch.n_pending[index] = 0
+    cdef void unbundle(self, const Segment* segment, const Scratch* scratch) noexcept nogil:
+        cdef const int32_t* pairs = segment.unbundling
+        cdef Py_ssize_t i, plane, n_pairs = segment.n_unbundled
+        cdef Cell* sums
+        for plane in range(count_planes(scratch.wide)):
+            sums = sums_at(scratch, plane, self.layout.groups[segment.group].start)
+            for i in range(n_pairs):
+                sums[pairs[2 * i + 1]] += sums[pairs[2 * i]]

@@ -16,6 +16,8 @@ cdef enum:
     # Histogram passes look this far past a node's last entry. Whatever lies there is a valid row.
     LOOKAHEAD_ROOM = 64
     STRIDE = 8
+    # Beyond two shards, a smaller one would cost each node more than another thread saves.
+    MIN_SHARD_ROWS = 2048
     # A bitmap's cost follows the shard's rows, and a list's the node's. Up to this ratio of the
     # two, the bitmap is faster.
     MAX_ROWS_PER_SET_BIT = 4
@@ -108,7 +110,8 @@ cdef class Shards:
         cdef Py_ssize_t index, first_row
         self.arena = Arena()
         self.n_rows = n_rows
-        self.n_shards = n_workers * ((n_rows - 1) // (n_workers * (ROW_MASK + 1)) + 1)
+        cdef Py_ssize_t n_busy = min(n_workers, max(n_rows // MIN_SHARD_ROWS, 2))
+        self.n_shards = n_busy * ((n_rows - 1) // (n_busy * (ROW_MASK + 1)) + 1)
         # Whole cache lines of every per-row array belong to one shard.
         self.shard_size = ((n_rows - 1) // (64 * self.n_shards) + 1) * 64
         self.n_shards = (n_rows - 1) // self.shard_size + 1

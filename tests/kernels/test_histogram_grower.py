@@ -4,7 +4,7 @@ Gradients and hessians are small whole numbers, which the engine's rounding leav
 Every node of a tree is then checked against sums that NumPy takes over the node's own rows.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 import numpy as np
@@ -149,17 +149,35 @@ def check_tree(case, X, n_categories, gradients, hessians, out_of_bag):
     return tree
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_every_split_is_the_best_one(name):
-    case, rng = CASES[name], np.random.default_rng(0)
+def draw_problem(case):
+    rng = np.random.default_rng(0)
     X, n_categories = random_table(rng, case.n_rows, case.kinds)
-    gradients = np.round(2 * random_signal(rng, X)).clip(-4, 4)
-    hessians = rng.choice([1.0, 2.0], len(X))
+    gradients = np.round(2 * random_signal(rng, X)).clip(-4, 4).astype(np.float32)
+    hessians = rng.choice([1.0, 2.0], len(X)).astype(np.float32)
     count, factor = case.outliers
     outlying = rng.choice(len(X), count, replace=False)
     gradients[outlying] *= factor
     hessians[outlying[::2]] *= factor
-    check_tree(case, X, n_categories, gradients, hessians, rng.random(len(X)) < case.out_of_bag)
+    return X, n_categories, gradients, hessians, rng.random(len(X)) < case.out_of_bag
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_every_split_is_the_best_one(name):
+    check_tree(CASES[name], *draw_problem(CASES[name]))
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if not name[0].isdigit()])
+@pytest.mark.parametrize(
+    "limits", [GrowthLimits(max_leaf_nodes=40), GrowthLimits(max_depth=5)], ids=["leaves", "depth"]
+)
+def test_threads_that_split_nodes_ahead_of_their_turn_grow_the_same_tree(name, limits):
+    case, results = replace(CASES[name], limits=limits), []
+    problem = draw_problem(case)
+    for n_threads in (1, 12):
+        _, tree, sums, leaves = grow(replace(case, n_threads=n_threads), *problem)
+        results.append([tree.splits, tree.gains, tree.categories, sums, leaves])
+    for alone, together in zip(*results, strict=True):
+        assert_array_equal(together, alone)
 
 
 @pytest.mark.parametrize("n_rows", [127, 128, 1023, 16_383, 16_384, 33_000, 65_537, 140_000])

@@ -55,6 +55,44 @@ def test_a_failure_is_raised_once_no_task_runs_and_the_pool_goes_on(size, failin
     assert sorted(done) == list(range(10))
 
 
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_subpools_have_all_threads_at_once_and_run_every_task_of_their_own_jobs(size, count):
+    count, everyone, done = min(count, size), threading.Barrier(size), []
+
+    def meet(index, subpool):
+        subpool.each(lambda task, worker: everyone.wait(timeout=30), subpool.size)
+
+    def post_job(index, subpool):
+        own = []
+        subpool.each(lambda task, worker: own.append(task), index)
+        done.append(sorted(own))
+
+    def post_jobs(pool):
+        subpools = pool.divide(count)
+        subpools.each(meet, count)
+        for _ in range(20):
+            subpools.each(post_job, 7)
+
+    run_with_pool(size, post_jobs)
+    assert sorted(done) == [list(range(index)) for index in range(7) for _ in range(20)]
+
+
+def test_a_failure_in_a_subpool_reaches_the_caller_and_the_subpools_go_on(size):
+    done = []
+
+    def post_job(index, subpool):
+        subpool.each(lambda task, worker: 1 / (index + task - 7), 4)
+
+    def post_jobs(pool):
+        subpools = pool.divide(min(size, 2))
+        with pytest.raises(ZeroDivisionError):
+            subpools.each(post_job, 5)
+        subpools.each(lambda index, subpool: done.append(index), 5)
+
+    run_with_pool(size, post_jobs)
+    assert sorted(done) == list(range(5))
+
+
 def test_helpers_come_back_after_a_pause_and_after_teams_of_other_sizes(size):
     def meet(pool):
         everyone = threading.Barrier(pool.size)

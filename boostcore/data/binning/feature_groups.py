@@ -20,15 +20,17 @@ _BUNDLE_CELLS = 256
 _MAX_BUNDLES_PER_GROUP = 16
 # Sharing a bundle saves an addition per row of a node, and costs some per node for unbundling.
 _ROWS_PER_UNBUNDLED_CELL = 40
-# With fewer rows per thread, threads share a node by feature group, so each should have one.
-_ROWS_TO_SHARE_BY_ROW = 50_000
+# With fewer rows, two threads share most nodes by feature group, so the groups should pair up.
+_ROWS_TO_SHARE_BY_ROW = 100_000
+# Each sparse group costs a visit to every row, which takes about as long as adding this many cells.
+_CELLS_PER_SPARSE_ROW = 4
 
 
 @dataclass
 class FeatureGroup:
-    """Features that one pass over a node's rows sums. `_layout.pxd` describes the fields.
+    """Features that one pass over a node's rows sums. `layout.pxd` describes the fields.
 
-    `sources` gives each feature's first cell.
+    `sources` gives each feature's first cell, and `bundle_sizes` each bundle's number of features.
     """
 
     codes: np.ndarray
@@ -37,6 +39,7 @@ class FeatureGroup:
     n_cells: int
     unbundling: np.ndarray = field(default_factory=lambda: np.empty((0, 2), np.int32))
     row_starts: np.ndarray | None = None
+    bundle_sizes: list[int] = field(default_factory=list)
 
 
 @dataclass
@@ -65,8 +68,10 @@ def arrange_feature_groups(
         else:
             groups.append(FeatureGroup(column.codes, {feature: 0}, n_cells, n_cells))
     highest = [table.columns[feature].codes.max(initial=0) for feature in sparse]
-    highest = _deal(list(table.communicator.greatest(np.array(highest, np.uint32))), pool.size)
-    listed = map(partial(_list_group, table), _deal(sparse, pool.size), highest)
+    n_stored = sum(len(table.columns[feature].codes) for feature in sparse)
+    n_lists = min(pool.size, max(n_stored // (_CELLS_PER_SPARSE_ROW * table.n_rows), 2))
+    highest = _deal(list(table.communicator.greatest(np.array(highest, np.uint32))), n_lists)
+    listed = map(partial(_list_group, table), _deal(sparse, n_lists), highest)
     return [*_block_groups(table, _share_bundles(table, in_bytes), pool, lean), *groups, *listed]
 
 
@@ -106,10 +111,10 @@ def _join(table: BinnedTable, bundle: _Bundle, feature: int) -> _Bundle | None:
 def _block_groups(
     table: BinnedTable, bundles: list[_Bundle], pool: ThreadPool, lean: bool
 ) -> Iterator[FeatureGroup]:
-    """Yield feature groups in pairs, each pair side by side in one row-major row-major block."""
+    """Yield feature groups in pairs, each pair side by side in one row-major block."""
     n_groups = -(-len(bundles) // _MAX_BUNDLES_PER_GROUP)
-    if table.n_rows < _ROWS_TO_SHARE_BY_ROW * pool.size:
-        n_groups = min(-(-n_groups // pool.size) * pool.size, -(-len(bundles) // 3))
+    if pool.size > 1 and table.n_rows < _ROWS_TO_SHARE_BY_ROW:
+        n_groups = min(n_groups + n_groups % 2, -(-len(bundles) // 3))
     hands = _deal(bundles, n_groups)
     for pair in (hands[first : first + 2] for first in range(0, n_groups, 2)):
         members = [bundle for hand in pair for bundle in hand]
@@ -132,6 +137,7 @@ def _aligned_block(n_rows: int, n_bundles: int) -> np.ndarray:
 
 def _bundle_group(table: BinnedTable, bundles: list[_Bundle], codes: np.ndarray) -> FeatureGroup:
     group = FeatureGroup(codes, {}, len(bundles) * _BUNDLE_CELLS, len(bundles) * _BUNDLE_CELLS)
+    group.bundle_sizes = [len(bundle.features) for bundle in bundles]
     unbundling = [group.unbundling]
     for position, bundle in enumerate(bundles):
         if len(bundle.features) == 1:
