@@ -38,7 +38,7 @@ _BLOCK = 1 << 14
 class Instants(NamedTuple):
     """For each text its seconds since 1970 in UTC, and its offset from UTC. Either may be NaN.
 
-    `ambiguous` is one of the texts whose day and month could not be told apart, if any.
+    `ambiguous` is one of the texts whose order of fields could not be told, if any.
     """
 
     seconds: np.ndarray

@@ -1,6 +1,7 @@
-"""Calendar days in text: finding their `strptime` format, and telling the day from the month."""
+"""Calendar days in text: finding their `strptime` format, and the order of their fields."""
 
 import datetime as dt
+import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -46,8 +47,12 @@ _SHORT_LAYOUTS = {"Yn": ("{}-{}", "{}/{}", "{}年{}月"), "nY": ("{}-{}", "{}/{}
 _VERSION_NUMBER = re.compile(r"\d\.\d\.\d\d?|\d\d?\.\d\d?\.\d")
 # Outside these years, digits in the shapes that codes have too are taken for codes.
 _CODE_SHAPES, _LIKELY_YEARS = ("Yn", "nY", "D"), range(1600, 2200)
-# A field with this many distinct values, beside one with fewer, is the day and not the year.
+# The odds that a year of two digits comes last before any value is seen, and those that decide.
+_ODDS_OF_YEAR_LAST, _ODDS_BESIDE_MONTH_NAME, _DECISIVE_ODDS = 5, 1000, 20
+# To be taken for the day, the last field needs this many distinct values as well.
 _MANY_DAYS = 25
+# A few mistyped dates, such as 31/04/21, do not show that the year comes first.
+_MIN_READABLE_SHARE = 0.95
 
 Dates = dict[str, dt.date]
 
@@ -55,7 +60,7 @@ Dates = dict[str, dt.date]
 class Days(NamedTuple):
     """The texts that could be read, and their formats.
 
-    `ambiguous` is one of the texts whose day and month could not be told apart, if any.
+    `ambiguous` is one of the texts whose order of fields could not be told, if any.
     """
 
     dates: Dates
@@ -127,14 +132,11 @@ def _known_format(rivals: dict[str, Dates], known: Collection[str]) -> str | Non
 
 def _evident_format(rivals: dict[str, Dates]) -> str | None:
     """Return the format that the texts themselves speak for, if there is one."""
+    rivals = _with_evident_year(rivals)
+    if not rivals:
+        return None
     n_readable = max(map(len, rivals.values()))
     best = {format_: dates for format_, dates in rivals.items() if len(dates) == n_readable}
-    for format_ in [one for one in best if one.startswith("%y")]:
-        if len(best) == 1 or _count(best[format_], "day") >= _MANY_DAYS > _count(
-            best[format_], "year"
-        ):
-            return format_
-        del best[format_]
     first = next(iter(best))
     if all(dates == best[first] for dates in best.values()):
         return first
@@ -143,6 +145,48 @@ def _evident_format(rivals: dict[str, Dates]) -> str | None:
     # The first of each month over several years, and not the first days of each January.
     monthly = [one for one in best if _count(best[one], "day") == 1 < _count(best[one], "year")]
     return monthly[0] if len(monthly) == 1 else None
+
+
+def _with_evident_year(rivals: dict[str, Dates]) -> dict[str, Dates]:
+    """Keep the formats with a year of two digits in its evident place, or none if it has none.
+
+    Most texts such as 21/03/15 can be read from either end. Days that are taken for years scatter
+    the dates over decades, so the reading that keeps them closer together is the likelier.
+    """
+    first = {format_: dates for format_, dates in rivals.items() if format_.startswith("%y")}
+    last = {format_: dates for format_, dates in rivals.items() if format_ not in first}
+    if not (first and last):
+        return rivals
+    ((format_, if_first),) = first.items()
+    n_readable = max(map(len, last.values()))
+    if len(if_first) < n_readable:
+        return last
+    if n_readable < _MIN_READABLE_SHARE * len(if_first):
+        return first
+    if_last = [dates for dates in last.values() if len(dates) == n_readable]
+    log_odds = math.log(_ODDS_BESIDE_MONTH_NAME if "%b" in format_ else _ODDS_OF_YEAR_LAST)
+    log_odds += max(map(_log_likelihood, if_last)) - _log_likelihood(if_first)
+    if abs(log_odds) < math.log(_DECISIVE_ODDS):
+        return {}
+    if log_odds > 0:
+        return last
+    return first if _count(if_first, "day") >= _MANY_DAYS else {}
+
+
+def _log_likelihood(dates: Dates) -> float:
+    """Take the dates for draws from their span: from all its days, or from one in each period."""
+    start, end = min(dates.values()), max(dates.values())
+    n_draws, n_periods = len(dates) - 1, end.year - start.year + 1
+    if _count(dates, "month") > 1:
+        n_periods = 12 * (end.year - start.year) + end.month - start.month + 1
+    are_starts = all(date.day == 1 for date in dates.values())
+    are_ends = all((date + dt.timedelta(1)).day == 1 for date in dates.values())
+    if are_starts or are_ends:
+        return -n_draws * math.log(n_periods)
+    # Periods are seldom dated by a day in their middle, so each of them counts double.
+    n_possible = 2 * n_periods if _count(dates, "day") == 1 else (end - start).days + 1
+    # The first date could have been any day of its month.
+    return -n_draws * math.log(n_possible) - math.log(31)
 
 
 def _count(dates: Dates, field: str) -> int:
