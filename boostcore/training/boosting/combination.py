@@ -9,6 +9,7 @@ import numpy as np
 from boostcore.model.ensemble import Tree
 from boostcore.training.boosting.booster import Booster
 from boostcore.training.boosting.checkpoint import Checkpoint
+from boostcore.training.boosting.starts import Start
 from boostcore.training.boosting.trainer import BoostingRun, Trainer
 
 
@@ -35,14 +36,28 @@ class Term(NamedTuple):
         ]
         return Term(self.base * weight, rounds, self.leaf_limits)
 
+    def replayer(
+        self, like: Booster, targets: np.ndarray, start: Start, trainer: Trainer
+    ) -> Booster:
+        """Return a booster on the rows of `like` that takes these rounds instead of growing any."""
+        dataset, start = replace(like.data, targets=targets), start._replace(constant=self.base)
+        settings = replace(like.settings, n_rounds=len(self.rounds), stopping=None, sizes={})
+        loss, rounds = trainer.data.loss, Checkpoint(self.rounds)
+        return Booster(dataset, like.hold_out, loss, settings, trainer.pool, start, rounds)
+
+
+def in_sequence(terms: Sequence[Term]) -> Term:
+    """Add terms by putting their rounds one after another."""
+    rounds = [trees for term in terms for trees in term.rounds]
+    limits = [limit for term in terms for limit in term.leaf_limits]
+    return Term(np.sum([term.base for term in terms], axis=0), rounds, limits)
+
 
 def in_turns(terms: Sequence[Term]) -> Term:
     """Add terms so that each stage of the sum holds the same share of each one's rounds."""
-    rounds = [trees for term in terms for trees in term.rounds]
-    limits = [limit for term in terms for limit in term.leaf_limits]
+    base, rounds, limits = in_sequence(terms)
     shares = np.concatenate([np.linspace(0, 1, len(term.rounds)) for term in terms])
     order = shares.argsort(kind="stable").tolist()
-    base = np.sum([term.base for term in terms], axis=0)
     return Term(base, [rounds[i] for i in order], [limits[i] for i in order])
 
 
@@ -58,17 +73,14 @@ def join_terms(
     It routes the rows through the trees, which gives their losses on `targets` after each round.
     Rounds beyond the end of any `search_scores` get the last of them.
     """
-    like, rounds = run.boosters[0], [trees for term in terms for trees in term.rounds]
-    dataset = replace(like.data, targets=targets)
-    start = like.start._replace(constant=np.sum([term.base for term in terms], axis=0))
-    loss, pool = trainer.data.loss, trainer.pool
     # The subsample's draws go by the round's number, so the first term's stay as they were.
-    settings = replace(like.settings, n_rounds=len(rounds), stopping=None, sizes={})
-    booster = Booster(dataset, like.hold_out, loss, settings, pool, start, Checkpoint(rounds))
+    like, whole = run.boosters[0], in_sequence(terms)
+    booster = whole.replayer(like, targets, like.start, trainer)
     joined = BoostingRun("combined", run.dataset, [booster], trainer)
     if search_scores is not None:
-        joined.search_scores = np.pad(search_scores, (0, len(rounds) - len(search_scores)), "edge")
+        n_further = len(whole.rounds) - len(search_scores)
+        joined.search_scores = np.pad(search_scores, (0, n_further), "edge")
     while not joined.is_over:
         joined.add_round()
-    booster.leaf_limits = [limit for term in terms for limit in term.leaf_limits]
+    booster.leaf_limits = whole.leaf_limits
     return joined

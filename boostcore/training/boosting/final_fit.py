@@ -30,44 +30,57 @@ def fit_final_model(
 
     Once a callback has ended the fit, no more rounds are run.
     """
-    parameters = trainer.job.parameters
-    run, shift, n_members = search, 0.0, 1 if linear is None else 2
-    if search.phase == "search":
-        shifts = np.array([one.held_out_loss.held_out_shift() for one in search.boosters])
-        shift = shifts.mean(axis=0)
+    shift, n_members = _held_out_shift(search), 1 if linear is None else 2
     held_out_model = SearchModel(search, targets, linear, excess, shift)
     intervals = calibrate_intervals(trainer, held_out_model, folds)
-    if search.phase == "search" and not search.was_ended:
-        refit = _plan_refit(search, n_members, parameters)
+    run = search
+    if search.phase == "search" and not trainer.was_ended:
+        refit = _plan_refit(search, n_members, trainer.job.parameters)
         search.boosters.clear()  # This frees their memory.
         run = refit.run(trainer, search, trainer.set_up(search.dataset, HoldOut()))
 
-    terms = [Term.of(run.boosters[0])]
-    # Each round's held-out score comes from the search if this run holds out no rows.
-    search_scores = None if run.search_scores is None else run.search_scores[: run.n_rounds]
-    if linear is not None and not run.was_ended:
-        start, setup = fit_linear_start(trainer, run.boosters[0], linear.penalties)
-        second = linear.run
-        if second.phase == "search":
-            refit = _plan_refit(second, n_members, parameters)
-            second = refit.run(linear_trainer(trainer, run), second, setup)
-        if not second.was_ended:
-            members = [Term.of(second.boosters[0]).times(linear.weight)]
-            if linear.weight < 1:
-                members.append(terms[0].times(1 - linear.weight))
-            terms = [start.times(linear.weight), in_turns(members)]
-            if search_scores is not None:
-                search_scores = _mean_search_scores(linear, second, search_scores, terms)
-    if run.was_ended or (linear is not None and second.was_ended):
-        intervals = None  # The held-out errors are those of a whole model.
+    terms, search_scores = _with_linear_start(trainer, run, linear)
     if excess is not None:
         terms.append(excess)
     is_capped = run.dataset.targets is not targets
     if len(terms) > 1 or is_capped:
         run = join_terms(trainer, run, terms, targets, search_scores)
-    if parameters.fixed_rounds is None:
+    if trainer.job.parameters.fixed_rounds is None:
         shift = shift + run.boosters[0].loss.balancing_shift()
-    return run.result(shift)._replace(intervals=intervals)
+    # The intervals were calibrated on the errors of a whole model.
+    return run.result(shift)._replace(intervals=None if trainer.was_ended else intervals)
+
+
+def _held_out_shift(search: BoostingRun) -> np.ndarray | float:
+    """Return the constant that the held-out rows would add to the scores of a refit."""
+    if search.phase != "search":
+        return 0.0
+    return np.array([one.held_out_loss.held_out_shift() for one in search.boosters]).mean(axis=0)
+
+
+def _with_linear_start(
+    trainer: Trainer, run: BoostingRun, linear: LinearSearch | None
+) -> tuple[list[Term], np.ndarray | None]:
+    """Average any booster from a linear start with the plain `run`.
+
+    Return the terms of the mean, and if `run` is a refit the search's score for each round.
+    """
+    plain = Term.of(run.boosters[0])
+    scores = None if run.search_scores is None else run.search_scores[: run.n_rounds]
+    if linear is None or trainer.was_ended:
+        return [plain], scores
+    start, setup = fit_linear_start(trainer, run.boosters[0], linear.penalties)
+    second = linear.run
+    if second.phase == "search":
+        refit = _plan_refit(second, 2, trainer.job.parameters)
+        second = refit.run(linear_trainer(trainer, run), second, setup)
+    if trainer.was_ended:
+        return [plain], scores
+    members = [Term.of(second.boosters[0]).times(linear.weight)]
+    if linear.weight < 1:
+        members.append(plain.times(1 - linear.weight))
+    terms = [start.times(linear.weight), in_turns(members)]
+    return terms, None if scores is None else _mean_search_scores(linear, second, scores, terms)
 
 
 def _mean_search_scores(

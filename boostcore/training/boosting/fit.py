@@ -47,8 +47,7 @@ def fit_booster(
     min_rows = min_rows_per_leaf(parameters, pool.communicator.sum(data.parts[0].rows.n_rows))
     dataset = data.source.bin_rows(data.parts, parameters.max_bins, min_rows, pool)
     settings, targets = resolve_settings(job, data, dataset), dataset.targets
-    if parameters.time_column is not None:
-        read_time_column(parameters.time_column, data.source.schema, dataset.table)
+    time_feature = read_time_column(parameters.time_column, data.source.schema, dataset.table)
 
     with RoundProgress(job.title, parameters.verbose) as progress:
         trainer = Trainer(data, job, pool, progress, observers, History(data.watched))
@@ -60,7 +59,7 @@ def fit_booster(
         capped = None if parameters.fixed_rounds else cap_targets(data, dataset, job, pool)
         if capped is not None:
             dataset = replace(dataset, targets=capped.targets)
-        folds = make_folds(data, dataset, job, settings, pool)
+        folds = make_folds(data, dataset, job, settings, time_feature, pool)
         settings = for_folds(settings, folds, parameters)
         hold_outs = make_hold_outs(data, dataset, folds, job, settings)
         dataset = plan_encodings(dataset, data, job, folds, settings, pool)

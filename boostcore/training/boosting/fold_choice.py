@@ -28,17 +28,18 @@ def make_folds(
     dataset: Dataset,
     job: BoostingJob,
     settings: BoostingSettings,
+    time_feature: int | None,
     pool: ThreadPool,
 ) -> Folds:
     """Keep together what the user says belongs together, or else what the table shows to."""
     table, communicator, schema = dataset.table, pool.communicator, data.source.schema
-    wanted, time_column = job.parameters.folds, job.parameters.time_column
+    wanted = job.parameters.folds
     if (groups := data.source.arguments[0].groups) is not None:
         part = data.parts[0]
         numbers = read_groups(groups, part.rows.table.n_rows, "groups", communicator)
         return Folds.of_groups(renumber(part.select(numbers), communicator), job.seed, communicator)
-    if time_column is not None:
-        return blocks_by_time(table, read_time_column(time_column, schema, table))
+    if time_feature is not None:
+        return blocks_by_time(table, time_feature)
     if wanted == "blocks":
         return blocks_by_position(table, dataset.usable)
     if wanted == "auto":
@@ -84,7 +85,12 @@ def validation_rows(dataset: Dataset) -> HoldOut:
     return HoldOut.of_mask(np.arange(dataset.table.n_rows) >= dataset.table.n_training_rows)
 
 
-def read_time_column(time_column: str | int, schema: Schema, table: BinnedTable) -> int:
+def read_time_column(
+    time_column: str | int | None, schema: Schema, table: BinnedTable
+) -> int | None:
+    """Return the feature that `time_column` names, if it is given."""
+    if time_column is None:
+        return None
     (feature,) = schema.positions([time_column], "time_column").tolist()
     if table.bins.edges[feature] is None or table.bins.counts[feature] < 2:
         raise ValueError(

@@ -7,7 +7,6 @@ import numpy as np
 from boostcore._common.portable_math import exp
 from boostcore.model.links import LOG
 from boostcore.training.boosting.booster import Booster
-from boostcore.training.boosting.checkpoint import Checkpoint
 from boostcore.training.boosting.combination import Term
 from boostcore.training.boosting.linear_start import LinearSearch
 from boostcore.training.boosting.rows import RowState
@@ -97,9 +96,7 @@ class HeldOutErrors(NamedTuple):
 
 def _scores_of(term: Term, like: Booster, trainer: Trainer) -> np.ndarray:
     """Route a booster's rows through the trees of a term alone."""
-    start, rounds = Start(constant=term.base), Checkpoint(term.rounds)
-    loss, pool = trainer.data.loss, trainer.pool
-    booster = Booster(like.data, like.hold_out, loss, like.settings, pool, start, rounds)
+    booster = term.replayer(like, like.data.targets, Start(), trainer)
     for _ in term.rounds:
         booster.add_round()
     return booster.loss.rows.scores[0]

@@ -19,11 +19,15 @@ class PhaseScores(TypedDict):
 
 
 class History:
-    """Collects the rounds of one fit, whose `watched` sets are named."""
+    """Collects the rounds of one fit, whose `watched` sets are named.
+
+    `was_ended` is set once a callback has ended the fit, in whichever of its runs.
+    """
 
     def __init__(self, watched: Iterable[str]) -> None:
         self._loss_names = tuple(f"{name}_loss" for name in ("train", "held_out", *watched))
         self._phases: list[PhaseScores] = []
+        self.was_ended = False
 
     def add(
         self, phase: str, number: int, n_rounds: int | None, scores: Mapping[str, float]

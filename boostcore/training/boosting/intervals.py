@@ -90,7 +90,7 @@ def _has_unseen_rows(trainer: Trainer, run: BoostingRun) -> bool:
         isinstance(job.task, Regression)
         and data.loss.n_outputs == 1
         and run.held_out_weight > 0
-        and not run.was_ended
+        and not trainer.was_ended
         # The trees that a warm start keeps may have learned from any training row.
         and (job.kept is None or run.dataset.has_validation)
     )

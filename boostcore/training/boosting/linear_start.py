@@ -45,8 +45,7 @@ def search_linear_start(trainer: Trainer, plain: BoostingRun) -> LinearSearch | 
     setups = [_starting_from(*pair) for pair in zip(plain.boosters, scores, strict=True)]
     settings = replace(plain.settings, seed=derive_key(plain.settings.seed, 1))
     run = linear_trainer(trainer, plain).run(plain.phase, plain.dataset, setups, settings)
-    if run.was_ended:
-        plain.was_ended = True
+    if trainer.was_ended:
         return None
     mixed = sum(map(_loss_of_mean, plain.boosters, run.boosters)) / plain.held_out_weight
     # The mean is the safer choice, so a single booster must be clearly better.
@@ -78,7 +77,7 @@ def _is_allowed(trainer: Trainer, plain: BoostingRun) -> bool:
     return (
         stopping is not None
         and stopping.ignores_small_gains
-        and not plain.was_ended
+        and not trainer.was_ended
         and plain.initial_loss > 0
         and not plain.is_near_zero
         and not trainer.job.parameters.shapes_trees

@@ -32,11 +32,10 @@ def search_rounds(
         and loss.n_outputs == 1
         and dataset.n_rows <= automatic.MAX_ROWS_TO_REFIT
     )
-    if search.was_ended or not may_cross:
+    if trainer.was_ended or not may_cross:
         return search
     crossed = add_crosses(dataset, trainer.data, trainer.job, folds, search.boosters[0])
     if crossed is None:
         return search
     second = replace(trainer, phase_suffix=" with crosses").fit(phase, crossed, hold_outs, settings)
-    search.was_ended = second.was_ended
     return second if second.stopping.best < search.stopping.best else search

@@ -50,7 +50,6 @@ class BoostingRun:
         self.validation_scores: list[float] = []
         # A refit holds nothing out, so it reports the search's scores at the same point.
         self.search_scores: np.ndarray | None = None
-        self.was_ended = False
         self._parameters, self._history = parameters, trainer.history
         self._metric = stopping_metric(parameters.scoring)
         self._reported_phase, self._stand_in = phase + trainer.phase_suffix, trainer.stand_in
@@ -74,7 +73,7 @@ class BoostingRun:
 
     @property
     def is_over(self) -> bool:
-        return self.was_ended or self.stopping.is_over or self.n_rounds == self.settings.n_rounds
+        return self.stopping.is_over or self.n_rounds == self.settings.n_rounds
 
     @property
     def held_out_loss(self) -> float:
@@ -164,6 +163,11 @@ class Trainer:
     phase_suffix: str = ""
     stand_in: BoostingRun | None = None
 
+    @property
+    def was_ended(self) -> bool:
+        """Whether a callback has ended the fit. No further run may then start."""
+        return self.history.was_ended
+
     def set_up(self, dataset: Dataset, hold_out: HoldOut) -> Setup:
         data, pool = self.data, self.pool
         start = make_start(data, self.job, hold_out.roles)
@@ -192,13 +196,13 @@ class Trainer:
         ]
         run = BoostingRun(phase, dataset, boosters, self)
         run.search_scores = search_scores
-        while not run.is_over:
+        while not (run.is_over or self.was_ended):
             for observer in self.observers:
                 observer.before_round(run)
             report = run.add_round()
             self.progress.show(report)
             for observer in self.observers:
-                run.was_ended |= observer.after_round(run, report)
+                self.history.was_ended |= observer.after_round(run, report)
         n_kept = run.n_kept_rounds
         for booster in boosters:
             booster.rewind(n_kept)
