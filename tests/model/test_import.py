@@ -383,3 +383,14 @@ def test_other_objects_and_unfitted_models_are_refused():
         bc.import_model(fitted("lgbm")[0], numbers()[0])
     with pytest.raises(bc.ModelFileError, match="has 4 columns, but X has 1"):
         bc.import_model(fitted("lgbm")[0], pd.DataFrame({"a": [1]}))
+
+
+def test_xgboost_differs_only_by_summing_in_float32():
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    theirs = xgboost.XGBRegressor(n_estimators=1000, max_depth=2, n_jobs=1).fit(X, 3 * X[:, 0])
+    model = bc.import_model(theirs)
+    ensemble, leaves = model._ensemble, model._predictor.leaves(model._read(X), 1)
+    values = ensemble.values[ensemble.leaf_values[ensemble.first_leaves + leaves], 0]
+    terms = np.column_stack([np.full(len(X), ensemble.base), values])
+    assert_array_equal(terms.cumsum(axis=1, dtype=np.float32)[:, -1], theirs.predict(X))
+    assert_allclose(model.predict(X), terms.sum(axis=1), rtol=0, atol=1e-12)
