@@ -82,7 +82,7 @@ cdef class CartGrower(Grower):
     cdef list searcher_list
     cdef void** searchers
     cdef double unit, min_weight_fraction, min_impurity_decrease, ccp_alpha
-    cdef bint monotone, sharpens, isolates
+    cdef bint monotone, sharpens, isolates, draws_unknown_side
     cdef const double[::1] weights  # kept alive for `sample`
     cdef NodeRows* spans
     cdef Entry* entries
@@ -108,7 +108,7 @@ cdef class CartGrower(Grower):
         self.min_weight_fraction = settings.min_weight_fraction_leaf
         self.min_impurity_decrease = settings.min_impurity_decrease
         self.ccp_alpha, self.sharpens = settings.ccp_alpha, settings.sharpens
-        self.isolates = settings.isolates
+        self.isolates, self.draws_unknown_side = settings.isolates, settings.draws_unknown_side
         self.monotone = settings.monotone_constraints is not None
         cdef bint counted = self.limits.min_samples_leaf > 1
         self.sample = Sample(targets, n_values, settings.criterion, counted)
@@ -473,9 +473,9 @@ cdef class CartGrower(Grower):
     cdef int _list_categories(
         self, Node* node, const SplitRule* rule, Py_ssize_t n_left
     ) except -1 nogil:
-        """Store the categories of the side that missing and unseen values do not take.
+        """Store the categories of the side that unknown values do not take.
 
-        If the node has no missing values, they take the heavier side.
+        If the node has no such values, they take the heavier side, or one that is drawn by weight.
         """
         cdef const uint32_t* ordered = (<Searcher>self.searchers[0]).categories.ordered
         cdef Py_ssize_t i, n_present = (<Searcher>self.searchers[0]).categories.n_present
@@ -487,7 +487,11 @@ cdef class CartGrower(Grower):
                 (<const uint32_t*>rule.codes)[i * LANES] >= rule.first_right
             )
         node.missing_left = 2 * right_weight * (1 + TOLERANCE) < node.weight
-        if self.isolates and 2 * n_present <= node.count:
+        if self.draws_unknown_side:
+            node.missing_left = (
+                draw_fraction(derive_key(node.key, THRESHOLD_DRAW)) * node.weight >= right_weight
+            )
+        elif self.isolates and 2 * n_present <= node.count:
             # Where categories repeat, an unseen one is an anomaly, so it takes the lighter side.
             node.missing_left = not node.missing_left
         for i in range(n_present):

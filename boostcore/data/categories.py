@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -18,6 +19,9 @@ from boostcore.data.table import code_dtype
 _LARGEST_SINGLE = float(np.finfo(np.float32).max)
 _BOOLEANS = {"false": False, "true": True}
 _NUMBER_OR_INTERVAL = re.compile(r"-?\d+(\.0)?|[(\[][^,]+, [^,]+[)\]]")
+
+# A column's categories. If it had missing values at fit, None follows those that are values.
+Categories = tuple[Category | None, ...]
 
 
 def ordered(categories: Collection[Category]) -> tuple[Category, ...]:
@@ -33,28 +37,36 @@ def ordered(categories: Collection[Category]) -> tuple[Category, ...]:
     return (*sorted(sorted(numbers), key=bool), *sorted(texts))
 
 
+def present(categories: Categories) -> tuple[Category, ...]:
+    """Leave out the None at the end of categories that have no catch-all."""
+    values = categories[:-1] if categories[-1:] == (None,) else categories
+    return cast(tuple[Category, ...], values)
+
+
 class CategoryCoder:
     """Turns the values of one categorical column into positions among its categories.
 
     If the column `may_hold_numbers`, they are accepted although no category spells one. If it
-    `has_catch_all`, an unknown value gets the last position, instead of that of a missing one.
+    `has_catch_all`, an unknown value gets the last position instead of -1. A missing value gets
+    the position of None, or -1 if that is no category.
     """
 
     def __init__(
         self,
-        categories: tuple[Category, ...],
+        categories: Categories,
         may_hold_numbers: bool = False,
         has_catch_all: bool = False,
     ) -> None:
         self._dtype = code_dtype(len(categories))
+        self._unknown = -1
         if has_catch_all:
             categories = categories[:-1]
-        self.categories, self._may_hold_numbers = categories, may_hold_numbers
+            self._unknown = len(categories)
         self.positions: dict[Category | None, int] = dict(
             zip(categories, range(len(categories)), strict=True)
         )
-        self.positions[None] = -1
-        self._has_catch_all = has_catch_all
+        self.positions.setdefault(None, -1)
+        self.categories, self._may_hold_numbers = present(categories), may_hold_numbers
 
     @classmethod
     def learn(cls, column: Column) -> tuple["CategoryCoder", np.ndarray]:
@@ -68,7 +80,7 @@ class CategoryCoder:
         return coder, recode(codes, positions, coder._dtype)
 
     def encode(self, column: Column) -> np.ndarray:
-        """Return each row's position among the categories: -1 if it is missing or unknown."""
+        """Return each row's position among the categories."""
         entries, codes = column.dictionary()
         if column.values.dtype.kind == "f" and column.content == "number":
             self._check_precision(column.values)
@@ -80,10 +92,9 @@ class CategoryCoder:
             used = occurring(entries, codes)
             for j, entry in enumerate(entries):
                 if positions[j] == unknown:
-                    positions[j] = self._respell(entry) if entry in used else -1
-                    if positions[j] < 0 and self._has_catch_all:
-                        positions[j] = len(self.categories)
-        return recode(codes, positions, self._dtype)
+                    position = self._respell(entry) if entry in used else -1
+                    positions[j] = position if position >= 0 else self._unknown
+        return recode(codes, positions, self._dtype, missing=self.positions[None])
 
     def _check_content(self, column: Column) -> None:
         """Refuse a column in which no value could ever match."""

@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from boostcore.data.categories import CategoryCoder
+from boostcore.data.categories import Categories, CategoryCoder
 from boostcore.data.limits import check_text_length
-from boostcore.data.readers.column import Category, Column, missing_numbers
+from boostcore.data.readers.column import Column, missing_numbers
 from boostcore.data.spellings import amounts, dates
 from boostcore.data.spellings.spelling import Spelling, is_marker
 
@@ -23,13 +23,15 @@ _TIME_READERS = {"time": dates.read_time_of_day, "duration": dates.read_duration
 class ColumnType:
     """One column's entries in a `Schema`.
 
-    A categorical or text column has a `spelling` if its texts are also read as numbers.
+    A categorical or text column has a `spelling` if its texts are also read as numbers. In a
+    categorical one that `is_free_text`, only the texts that recur are categories.
     """
 
     kind: Kind
-    categories: tuple[Category, ...] = ()
+    categories: Categories = ()
     spelling: Spelling | None = None
     has_catch_all: bool = False
+    is_free_text: bool = False
 
     @cached_property
     def coder(self) -> CategoryCoder:
@@ -37,8 +39,8 @@ class ColumnType:
 
     @property
     def holds_text(self) -> bool:
-        # Categories that are text come last, but for a catch-all.
-        return self.kind == "text" or any(isinstance(one, str) for one in self.categories[-2:])
+        # Categories that are text come last, but for None and a catch-all.
+        return self.kind == "text" or any(isinstance(one, str) for one in self.categories[-3:])
 
     def parse(self, column: Column) -> Column:
         """Return the numbers, dates or times that a column spells, if it is fitted as those."""
@@ -102,7 +104,9 @@ class ColumnType:
 
 
 def ambiguity(text: str, is_fit: bool) -> ValueError:
-    remedy = "Write the dates as at fit, or year first."
+    remedy = "Write the dates as at fit, or as 2011-01-31."
     if is_fit:
-        remedy = "Give its format in column_types, such as '%d/%m/%Y' or '%m/%d/%Y'."
-    return ValueError(f"nothing tells the day from the month in dates such as {text!r}. {remedy}")
+        remedy = "Give its format in column_types, such as '%d/%m/%Y', '%m/%d/%Y' or '%y/%m/%d'."
+    return ValueError(
+        f"nothing tells the day from the month or the year in dates such as {text!r}. {remedy}"
+    )

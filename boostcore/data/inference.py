@@ -15,10 +15,12 @@ from boostcore.data.categories import CategoryCoder
 from boostcore.data.choices import ORDERED
 from boostcore.data.column_type import ColumnType, ambiguity
 from boostcore.data.limits import check_text_length
+from boostcore.data.readers.codes import recode
 from boostcore.data.readers.column import Column, missing_numbers
 from boostcore.data.readers.objects import read_objects
 from boostcore.data.spellings import amounts, dates
 from boostcore.data.spellings.spelling import Spelling, is_marker, without_digits
+from boostcore.data.table import code_dtype
 
 # This many distinct texts are looked at first, so that ordinary categories are not parsed.
 _SAMPLE_SIZE, _MIN_SAMPLE_SHARE = 64, 0.125
@@ -36,7 +38,7 @@ _MIN_ROWS_PER_CODE, _MIN_ROWS_PER_EXPLAINED_CODE = 1.5, 10
 # Text is free if this share of its distinct values occur only once, and those are either half of
 # its cells or too many to store.
 _MIN_SINGLETON_SHARE = 0.8
-MIN_SINGLETONS, _MAX_STORED_SINGLETONS = 30, 1000
+_MIN_SINGLETONS, _MAX_STORED_SINGLETONS = 30, 1000
 
 # The type, and the column as that type's `parse` gives it.
 Inferred = tuple[ColumnType, Column]
@@ -57,10 +59,10 @@ class _Texts:
         return np.bincount(self.codes + np.intp(1), self._weights, len(self.values) + 1)[1:]
 
     def are_free(self) -> bool:
-        if len(self.values) < MIN_SINGLETONS:
+        if len(self.values) < _MIN_SINGLETONS:
             return False
         n_singletons = np.count_nonzero(self.counts == 1)
-        min_singletons = max(MIN_SINGLETONS, min(self.counts.sum() / 2, _MAX_STORED_SINGLETONS))
+        min_singletons = max(_MIN_SINGLETONS, min(self.counts.sum() / 2, _MAX_STORED_SINGLETONS))
         return bool(n_singletons >= max(min_singletons, _MIN_SINGLETON_SHARE * len(self.values)))
 
     def may_be(self, is_such: Callable[[str], bool]) -> bool:
@@ -132,15 +134,22 @@ def _as_categories(
     coder, codes = CategoryCoder.learn(column)
     if not coder.categories:
         return _as_empty(column)
-    return ColumnType("category", coder.categories, spelling), column, codes
+    if codes.min() >= 0:
+        return ColumnType("category", coder.categories, spelling), column, codes
+    # With a category of their own, missing values do not pass their meaning on to unknown ones.
+    found = ColumnType("category", (*coder.categories, None), spelling)
+    positions, dtype = list(range(len(coder.categories))), code_dtype(len(found.categories))
+    return found, column, recode(codes, positions, dtype, missing=len(positions))
 
 
 def _as_free_text(
     texts: _Texts, spelling: Spelling | None
 ) -> tuple[ColumnType, Column, np.ndarray]:
     """Keep as categories only the texts that recur. The others are as good as unseen."""
-    categories = tuple(sorted(compress(texts.values, texts.counts > 1)))
-    found = ColumnType("category" if categories else "text", categories, spelling)
+    found = ColumnType("text", spelling=spelling)
+    if recurring := sorted(compress(texts.values, texts.counts > 1)):
+        missing = [None] if texts.codes.min() < 0 else []
+        found = ColumnType("category", (*recurring, *missing), spelling, is_free_text=True)
     return found, texts.column, found.encode(texts.column)
 
 

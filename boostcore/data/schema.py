@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from boostcore.data.assembly import learn_columns
+from boostcore.data.categories import Categories, present
 from boostcore.data.choices import ColumnChoices
 from boostcore.data.column_type import ColumnType, Kind
 from boostcore.data.inference import learn_column
@@ -18,7 +19,7 @@ from boostcore.data.names import (
     select,
 )
 from boostcore.data.readers.codes import example_rows
-from boostcore.data.readers.column import Category, Column
+from boostcore.data.readers.column import Column
 from boostcore.data.selection import Selection
 from boostcore.data.spellings.spelling import Spelling
 from boostcore.data.table import Table
@@ -38,7 +39,8 @@ class Schema:
         "empty". Text has no categories, and serves only through derived features. An empty column
         had no value to tell its kind, so it accepts any later.
     categories : tuple of tuple
-        For each column, the categories that occurred in it. Empty for the other kinds.
+        For each column, the categories that occurred in it, and then None if values were missing.
+        Empty for the other kinds.
     numbering : tuple of str or None
         The column labels of a frame that had numbers for names.
     spellings : dict
@@ -51,16 +53,19 @@ class Schema:
     absent_is_missing : bool
         Whether the trees take the cells that a sparse matrix leaves out as missing, so that reading
         them as zeros would be wrong. Only a model from XGBoost has this.
+    free_text : tuple of int
+        Categorical columns whose texts hardly repeat. Only those that do are categories.
     """
 
     names: tuple[str, ...] | None
     kinds: tuple[Kind, ...]
-    categories: tuple[tuple[Category, ...], ...]
+    categories: tuple[Categories, ...]
     numbering: tuple[str, ...] | None = None
     spellings: dict[int, Spelling] = field(default_factory=dict, hash=False)
     derived: tuple[Any, ...] = ()
     catch_all: tuple[int, ...] = ()
     absent_is_missing: bool = False
+    free_text: tuple[int, ...] = ()
 
     def __reduce__(self) -> tuple[Any, tuple[Any, ...]]:
         has_extras = self.spellings or self.derived or self.absent_is_missing
@@ -160,6 +165,7 @@ class Schema:
                 for one in self.derived
                 if one.column in places
             ),
+            free_text=tuple(places[j] for j in self.free_text if j in places),
         )
         return schema, np.flatnonzero(np.isin(self.origins, columns))
 
@@ -175,10 +181,10 @@ class Schema:
         for j, codes in columns:
             examples = example_rows(codes.astype(np.int32), len(categories[j]))
             kept = tuple(compress(categories[j], examples >= 0))
-            if not kept:
+            if not present(kept):
                 kinds[j], categories[j] = "empty", ()
             # Text comes last. Without any, the other rows' text would be refused.
-            elif isinstance(kept[-1], str) == isinstance(categories[j][-1], str):
+            elif isinstance(present(kept)[-1], str) == isinstance(present(categories[j])[-1], str):
                 categories[j] = kept
         return replace(self, kinds=tuple(kinds), categories=tuple(categories))
 
@@ -191,7 +197,11 @@ class Schema:
         special = {j for j, kind in enumerate(self.kinds) if kind not in PLAIN_TYPES}
         types = {
             j: ColumnType(
-                self.kinds[j], self.categories[j], self.spellings.get(j), j in self.catch_all
+                self.kinds[j],
+                self.categories[j],
+                self.spellings.get(j),
+                j in self.catch_all,
+                j in self.free_text,
             )
             for j in special.union(self.spellings)
         }
@@ -204,11 +214,12 @@ def schema_of(
 ) -> Schema:
     """Return the schema of columns that have these `types`, or else hold numbers."""
     kinds: list[Kind] = ["number"] * n_columns
-    categories: list[tuple[Category, ...]] = [()] * n_columns
+    categories: list[Categories] = [()] * n_columns
     for j, one in types.items():
         kinds[j], categories[j] = one.kind, one.categories
     spellings = {j: one.spelling for j, one in types.items() if one.spelling}
-    return Schema(names, tuple(kinds), tuple(categories), numbering, spellings)
+    free_text = tuple(sorted(j for j, one in types.items() if one.is_free_text))
+    return Schema(names, tuple(kinds), tuple(categories), numbering, spellings, free_text=free_text)
 
 
 def uniform_schema(

@@ -18,7 +18,7 @@ class Table:
     """Rows whose columns are in the order and the coding of a `Schema`.
 
     NaN is a missing number. A categorical column holds positions in its categories, and -1 where
-    the value is missing or unknown. The memory may be the user's own: never write to it.
+    the value is none of them. The memory may be the user's own: never write to it.
 
     Attributes
     ----------

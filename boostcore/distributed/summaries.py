@@ -76,6 +76,7 @@ class TableSummary(NamedTuple):
     numbering: Labels
     n_columns: int
     columns: dict[int, _ColumnSummary | None]  # None where every value is missing
+    incomplete: set[int]  # the counted or empty columns in which a row of some weight is missing
 
 
 def summarise(
@@ -86,11 +87,15 @@ def summarise(
     The distinct values of the `counted` columns are kept although they are numbers.
     """
     columns: dict[int, _ColumnSummary | None] = {}
+    incomplete: set[int] = set()
 
     def learn(j: int, column: Column, wanted: str | None) -> np.ndarray:
         needs_counts = j in counted or wanted not in (None, ORDERED, "number")
         is_empty = column.is_all_missing()
-        columns[j] = None if is_empty else _ColumnSummary.of(column, needs_counts, weighted_rows)
+        summary = None if is_empty else _ColumnSummary.of(column, needs_counts, weighted_rows)
+        columns[j] = summary
+        if (summary is None or summary.counts) and _has_missing(column, weighted_rows):
+            incomplete.add(j)
         if column.content == "text":
             return np.full(len(column), np.nan if is_empty else 0, np.float32)
         return column.numbers()
@@ -101,7 +106,13 @@ def summarise(
         if summary and summary.content == "number" and summary.examples:
             examples = Column("number", _date_examples(table.dense_columns([j])[0]))
             columns[j] = replace(summary, examples=examples)
-    return TableSummary(names, numbering, table.n_columns, columns), table
+    return TableSummary(names, numbering, table.n_columns, columns, incomplete), table
+
+
+def _has_missing(column: Column, rows: np.ndarray | None) -> bool:
+    entries, codes = column.dictionary()
+    is_missing = np.array([*(entry is None for entry in entries), True])
+    return bool(is_missing[codes if rows is None else codes[rows]].any())
 
 
 def _date_examples(numbers: np.ndarray) -> np.ndarray:
@@ -125,12 +136,14 @@ def uncounted_columns(summaries: Sequence[TableSummary]) -> list[int]:
 
 def merge_summaries(summaries: Sequence[TableSummary], choices: ColumnChoices) -> Schema:
     """Return the schema that the whole table would have in memory."""
-    names, numbering, n_columns, _ = summaries[0]
+    names, numbering, n_columns = summaries[0][:3]
     wanted = choices.types(names, n_columns)
     types, parsed, weighted_codes = {}, {}, {}
     for j, each in _by_column(summaries).items():
         try:
-            column, weights, is_weighted = _join(each)
+            column, weights, is_weighted = _join(
+                each, any(j in one.incomplete for one in summaries)
+            )
             types[j], parsed[j], feature = learn_column(column, wanted.get(j), weights)
         except BAD_VALUES as error:
             raise column_error(error, names, j) from error
@@ -150,7 +163,9 @@ def _by_column(summaries: Sequence[TableSummary]) -> dict[int, list[_ColumnSumma
     }
 
 
-def _join(each: list[_ColumnSummary]) -> tuple[Column, np.ndarray | None, np.ndarray | None]:
+def _join(
+    each: list[_ColumnSummary], has_missing: bool
+) -> tuple[Column, np.ndarray | None, np.ndarray | None]:
     """Return one short column, the rows behind each of its values, and which have any weight."""
     if not each:
         return Column("number", np.full(1, np.nan)), None, None
@@ -163,13 +178,15 @@ def _join(each: list[_ColumnSummary]) -> tuple[Column, np.ndarray | None, np.nda
             column.offsets = np.concatenate([one.offsets for one in examples])  # type: ignore[misc]
             column.zone = examples[0].zone if len({one.zone for one in examples}) == 1 else None
         return column, None, None
-    counts: Counter[Category] = Counter()
+    counts: Counter[Category | None] = Counter()
     for one in each:
         counts.update(one.counts)
+    if has_missing:
+        counts[None] = 1
     column = read_objects(list(counts))
     column.is_categorical = any(one.is_categorical for one in each)
     weights = np.fromiter(counts.values(), np.float64)
     if all(one.weighted is None for one in each):
         return column, weights, None
     weighted = set().union(*(one.counts if one.weighted is None else one.weighted for one in each))
-    return column, weights, np.array([value in weighted for value in counts])
+    return column, weights, np.array([value is None or value in weighted for value in counts])

@@ -17,6 +17,9 @@ from boostcore.data.schema import Schema
 from boostcore.data.table import Table
 from boostcore.features.checks import require
 
+# An ONNX input of strings has no missing value, so people spell it in one of these ways.
+MISSING_TEXTS = ("", "nan", "None")
+
 
 class OnnxInputs(Protocol):
     """The tensors of an ONNX graph that derived columns are computed from, one value per row."""
@@ -27,7 +30,7 @@ class OnnxInputs(Protocol):
         """A numeric feature of the table, as float64."""
 
     def code(self, column: int) -> str:
-        """A category's position plus 1, or 0 if it is missing or unknown, as int64."""
+        """A category's position plus 1, or 0 for any other value, as int64."""
 
     def text(self, column: int) -> str:
         """A column of strings, in which the empty string is missing."""

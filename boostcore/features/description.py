@@ -18,8 +18,12 @@ def describe_columns(schema: Schema, learned: Sequence[DerivedColumns] = ()) -> 
     """
     descriptions: list[str] = list(schema.kinds)
     for j in schema.categorical_columns:
-        n_categories = len(schema.categories[j]) - (j in schema.catch_all)
-        descriptions[j] = f"category ({n_categories:,} values)"
+        n_values = len(schema.reader.column_type(j).coder.categories)
+        noun = "value" if n_values == 1 else "values"
+        if j in schema.free_text:
+            descriptions[j] = f"text ({n_values:,} recurring {noun})"
+        else:
+            descriptions[j] = f"category ({n_values:,} {noun})"
     for j, spelling in schema.spellings.items():
         if schema.kinds[j] not in ("category", "text"):
             details = [*spelling.all_formats, spelling.unit]

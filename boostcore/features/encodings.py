@@ -12,7 +12,7 @@ from boostcore._table.encodings import look_up
 from boostcore.data.schema import Schema
 from boostcore.data.table import Table
 from boostcore.features.checks import check_array, check_range, require
-from boostcore.features.derived import OnnxInputs
+from boostcore.features.derived import MISSING_TEXTS, OnnxInputs
 from boostcore.features.target_units import InTargetUnits, onnx_in_units
 
 # Identifiers are taken modulo this prime, so that their codes fit in a key.
@@ -20,8 +20,6 @@ _N_IDENTIFIERS = 2**31 - 1
 _LARGEST_IDENTIFIER = 2.0**53
 # No category has this code, so no key is found for it.
 _UNKNOWN_CODE = np.int32(2**31 - 2)
-# An ONNX input of strings has no missing value, so people spell it in one of these ways.
-_MISSING_TEXTS = ("", "nan", "None")
 
 
 def identifier_codes(numbers: np.ndarray) -> np.ndarray:
@@ -62,6 +60,7 @@ class Encodings(InTargetUnits):
         Ascending, and filled up with infinity. A number's code is how many of them lie below it.
     told_apart : int32 array
         The columns of strings in which an unknown category is not looked up as a missing one.
+        Only stored models have any: a fit now gives missing values a category of their own.
     """
 
     kind = "encodings"
@@ -127,6 +126,16 @@ class Encodings(InTargetUnits):
         for place in range(first_identifier, len(used)):
             columns[place] = identifier_codes(columns[place])
         return look_up(narrowed, Columns(tuple(columns), table.n_rows))
+
+    def are_unknown(self, table: Table) -> np.ndarray:
+        """Tell for each group and row whether the row's category has no key."""
+        features = replace(self, unknown=np.zeros_like(self.unknown)).apply(table)
+        return features[self.width - 1 :: self.width] == 0
+
+    def singleton_shares(self) -> list[float]:
+        """Return for each group the share of the training rows that are alone in their category."""
+        by_group = np.split(self.values[:, -1].astype(np.int64), self.starts[1:-1])
+        return [np.count_nonzero(counts == 1) / max(counts.sum(), 1) for counts in by_group]
 
     def labels(self, names: Sequence[str]) -> list[str]:
         labels = []
@@ -212,12 +221,12 @@ def _mark_unknown(codes: np.ndarray, table: Table, column: int) -> np.ndarray:
     if codes.min() >= 0:
         return codes
     texts, positions = table.texts(column)
-    is_present = np.array([*(text not in _MISSING_TEXTS for text in texts), False])
+    is_present = np.array([*(text not in MISSING_TEXTS for text in texts), False])
     return np.where((codes < 0) & is_present[positions], _UNKNOWN_CODE, codes)
 
 
 def _onnx_mark_unknown(inputs: OnnxInputs, column: int) -> str:
-    graph, codes, missing = inputs.graph, inputs.code(column), np.array(_MISSING_TEXTS, object)
+    graph, codes, missing = inputs.graph, inputs.code(column), np.array(MISSING_TEXTS, object)
     others = graph.look_up(inputs.text(column), missing, np.zeros(len(missing)), _UNKNOWN_CODE + 1)
     return graph.op("Where", graph.op("Equal", codes, 0), others, codes)
 

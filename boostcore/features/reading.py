@@ -7,7 +7,6 @@ import numpy as np
 
 from boostcore.data.choices import ColumnChoices
 from boostcore.data.column_type import ColumnType
-from boostcore.data.inference import MIN_SINGLETONS
 from boostcore.data.readers.column import Column
 from boostcore.data.schema import ReadTable, Schema, read_training_table
 from boostcore.data.table import Table
@@ -70,8 +69,7 @@ def _are_dates(column: Column, wanted: str | None) -> bool:
 def _from_text(j: int, column_type: ColumnType, column: Column) -> list[ColumnFeatures]:
     if spelling := column_type.spelling:
         return [Amounts(j, spelling.decimal, spelling.unit)]
-    # Free text has more distinct texts than categories, since only those that recur are kept.
-    min_texts = len(column_type.categories) + MIN_SINGLETONS if column_type.categories else 0
-    if len(column.values) < min_texts or len(texts := column.used_texts()[0]) < min_texts:
+    if column_type.kind != "text" and not column_type.is_free_text:
         return []
-    return [TextLength(j)] if np.ptp(text_lengths(texts)) > _MAX_SPREAD_OF_IDS else []
+    lengths = text_lengths(column.used_texts()[0])
+    return [TextLength(j)] if np.ptp(lengths) > _MAX_SPREAD_OF_IDS else []

@@ -53,7 +53,7 @@ class Ensemble:
         The fall in weighted impurity or loss.
     categories : int32 array
         For each categorical split, a count and then that many ascending category codes. These go
-        the other way than missing values, and every other category goes with missing values.
+        the other way than `MISSING_LEFT_FLAG` says, which every other code follows, -1 included.
     values : 2-D float64 array
     leaf_values : uint32 array, one per leaf
         The leaf's row of `values`. Leaves may share one.

@@ -211,9 +211,7 @@ def _shown_sparse_rows(schema: Schema, matrix: Any) -> Any:
         return matrix.astype(np.float64).tocsr()
     shown = matrix.tocsc().astype(np.float64)
     for j in np.flatnonzero(schema.n_categories > 0):
-        numbers = [
-            np.nan if isinstance(category, str) else category for category in schema.categories[j]
-        ]
+        numbers = [np.nan if isinstance(one, str | None) else one for one in schema.categories[j]]
         codes = shown.data[shown.indptr[j] : shown.indptr[j + 1]]
         codes[:] = np.array([*numbers, np.nan], np.float64)[codes.astype(int)]
     return shown.tocsr()

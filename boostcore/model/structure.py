@@ -37,7 +37,7 @@ class TreeStructure:
     missing_go_to_left : ndarray of uint8
     listed_levels : dict
         For each categorical split, the positions of the categories that go the other way than
-        missing values.
+        `missing_go_to_left` says. If the column had missing values, they have the last position.
     impurity, n_node_samples, weighted_n_node_samples, depth : ndarray
     gain : ndarray of float
         The fall in weighted impurity that a split brings.

@@ -28,7 +28,7 @@ class _Box(NamedTuple):
 
 
 def plot_tree(model: Any, index: int = 0, *, max_depth: int = 3, ax: Axes | None = None) -> Axes:
-    """Draw one tree of a model. "NA" marks the way of missing values and unseen categories.
+    """Draw one tree of a model. "NA" marks the way of missing values.
 
     Parameters
     ----------
@@ -86,8 +86,9 @@ class _TreeLayout:
         right = self.place(split + 1 + n_left, size - 1 - n_left, leaf + n_left + 1, depth + 1)
         missing_left, feature = bool(flags & MISSING_LEFT_FLAG), flags & FEATURE_BITS
         if flags & CATEGORICAL_FLAG:
-            question = self._list_categories(feature, int(threshold))
-            answers = ["no, NA", "yes"] if missing_left else ["yes", "no, NA"]
+            question, answers = self._ask_categories(feature, int(threshold))
+            if missing_left:
+                answers.reverse()
         else:
             question = _compare(threshold, self.schema.kind_of_split(feature))
             answers = ["yes, NA", "no"] if missing_left else ["yes", "no, NA"]
@@ -103,10 +104,13 @@ class _TreeLayout:
             return f"{self.classes[values.argmax()]} ({values.max():.0%})"
         return _some([f"{value:.4g}" for value in values], _MAX_VALUES_LISTED)
 
-    def _list_categories(self, feature: int, start: int) -> str:
+    def _ask_categories(self, feature: int, start: int) -> tuple[str, list[str]]:
+        """Return a split's question, and the answers for the listed categories and the others."""
         codes = self.ensemble.categories[start + 1 : start + 1 + self.ensemble.categories[start]]
-        names = [str(self.schema.categories[feature][code]) for code in codes]
-        return f"is {_some(names, _MAX_CATEGORIES_LISTED)}"
+        listed = [self.schema.categories[feature][code] for code in codes]
+        names = ["NA" if category is None else str(category) for category in listed]
+        answers = ["yes, NA", "no"] if None in listed else ["yes", "no, NA"]
+        return f"is {_some(names, _MAX_CATEGORIES_LISTED)}", answers
 
 
 def _some(words: list[str], most: int) -> str:

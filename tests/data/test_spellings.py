@@ -92,7 +92,7 @@ def test_dates_as_people_type_them(texts, expected):
     ],
 )
 def test_codes_that_resemble_dates_or_amounts_stay_categories(texts):
-    assert reading(texts * 5) == f"category ({len(texts)} values)"
+    assert reading(texts * 5).startswith(f"category ({len(texts)} value")
 
 
 def test_day_and_month_are_never_guessed():
@@ -105,6 +105,33 @@ def test_day_and_month_are_never_guessed():
         schema.read(frame(["01/02/2020", "01/13/2020"]))
     with pytest.raises(ValueError, match=r"'a'.*day from the month"):
         read(["2020-01-02"])[0].read(frame(texts))
+
+
+SERIES = {
+    "days": pd.date_range("2021-03-10", periods=8),
+    "weeks": pd.date_range("2021-03-15", periods=6, freq="7D"),
+    "month starts": pd.date_range("2019-06-01", periods=20, freq="MS"),
+    "month ends": pd.date_range("2021-01-31", periods=5, freq="ME"),
+    "year ends": pd.date_range("2010-12-31", periods=9, freq="YE"),
+    "scattered": pd.to_datetime(["2021-03-15", "2021-11-02", "2022-01-28", "2023-06-09"]),
+}
+
+
+@pytest.mark.parametrize("name", SERIES)
+def test_a_short_year_is_last_only_where_the_dates_show_it(name):
+    dates = SERIES[name].to_series()
+    for format_ in ("%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%b-%y"):
+        assert_array_equal(read(dates.dt.strftime(format_))[1].values[0], seconds(dates))
+    year_first = dates.dt.strftime("%y/%m/%d")
+    with pytest.raises(ValueError, match=r"'a'.*or the year.*column_types"):
+        read(year_first)
+    assert_array_equal(read(year_first, "%y/%m/%d")[1].values[0], seconds(dates))
+
+
+def test_a_mistyped_day_does_not_turn_the_other_dates_round():
+    dates = pd.date_range("2021-03-01", periods=28).to_series()
+    found = read([*dates.dt.strftime("%d/%m/%y"), "31/04/21"])[1].values[0]
+    assert_array_equal(found, [*seconds(dates), NAN])
 
 
 def test_a_later_batch_may_have_another_spelling():
@@ -174,8 +201,8 @@ def test_numbers_that_could_be_codes_get_both_readings(codes):
 def test_only_texts_that_recur_are_kept_as_categories():
     remarks = [f"late by {n} minutes" for n in range(200)]
     schema, table = read([*remarks, "fine", " fine", "fine", None])
-    assert schema.categories == (("fine",),)
-    assert_array_equal(table.values[0], [-1] * 200 + [0, 0, 0, -1])
+    assert schema.categories == (("fine", None),)
+    assert_array_equal(table.values[0], [-1] * 200 + [0, 0, 0, 1])
     assert_array_equal(table.values[1], [*map(len, remarks), 4, 4, 4, 0])
     assert reading([*remarks, "fine"]) == "text; length"
     assert reading([f"id{n}" for n in range(200)]) == "text"
@@ -226,3 +253,12 @@ def test_the_reading_depends_on_no_container_or_order():
     for X in (table[::-1], pl.from_pandas(table), table.to_numpy(), table.to_numpy().astype(str)):
         found = describe_columns(read_features(X, ColumnChoices())[0])
         assert list(found.values()) == list(expected.values())
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [("order {}", "text (1 recurring value)"), ("ok {0} " * 5, "text (1 recurring value); length")],
+)
+def test_free_text_is_described_as_text(pattern, expected):
+    texts = [pattern.format(n) for n in range(200)]
+    assert reading([*texts, texts[0], None]) == expected

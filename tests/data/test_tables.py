@@ -119,11 +119,11 @@ lengths = pytest.mark.parametrize("repeats", [1, 100])
 @pytest.mark.parametrize("build", TEXT)
 def test_text_is_coded_by_value(build, repeats):
     schema, table = read_training_table(build(["York", None, "größe", "Bath", ""] * repeats))
-    assert schema.categories == (("", "Bath", "York", "größe"),)
-    assert_array_equal(schema.n_categories, np.int32([4]), strict=True)
-    assert_array_equal(table.values[0], np.int8([2, -1, 3, 1, 0] * repeats), strict=True)
+    assert schema.categories == (("", "Bath", "York", "größe", None),)
+    assert_array_equal(schema.n_categories, np.int32([5]), strict=True)
+    assert_array_equal(table.values[0], np.int8([2, 4, 3, 1, 0] * repeats), strict=True)
     later = schema.read(build(["größe", "zed", None, "Bath"] * repeats))
-    assert_array_equal(later.values[0], np.int8([3, -1, -1, 1] * repeats), strict=True)
+    assert_array_equal(later.values[0], np.int8([3, -1, 4, 1] * repeats), strict=True)
 
 
 @lengths
@@ -135,17 +135,17 @@ def test_numbers_read_as_floats_with_nan(build, repeats):
     for result in (table, schema.read(X)):
         assert_array_equal(dense(result)[:, 0], [7, NAN, 0, 100] * repeats)
     schema, table = read_training_table(X, [0])
-    assert json.dumps(schema.categories) == "[[0, 7, 100]]"
-    assert_array_equal(table.values[0], [1, -1, 0, 2] * repeats)
-    assert_array_equal(dense(schema.read(np.array([[7.0], [8.0], [NAN]])))[:, 0], [1, -1, -1])
+    assert json.dumps(schema.categories) == "[[0, 7, 100, null]]"
+    assert_array_equal(table.values[0], [1, 3, 0, 2] * repeats)
+    assert_array_equal(dense(schema.read(np.array([[7.0], [8.0], [NAN]])))[:, 0], [1, -1, 3])
 
 
 @lengths
 @pytest.mark.parametrize("build", INTEGERS)
 def test_long_identifiers_stay_apart_beside_gaps(build, repeats):
     schema, table = read_training_table(build([2**60 + 1, None, 2**60] * repeats), [0])
-    assert schema.categories == ((2**60, 2**60 + 1),)
-    assert_array_equal(table.values[0], [1, -1, 0] * repeats)
+    assert schema.categories == ((2**60, 2**60 + 1, None),)
+    assert_array_equal(table.values[0], [1, 2, 0] * repeats)
 
 
 @pytest.mark.parametrize("build", [*ANY, in_pandas("boolean"), in_chunks(pa.bool_())])

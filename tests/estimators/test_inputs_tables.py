@@ -95,8 +95,8 @@ def test_categories_match_by_value_in_any_container(entry):
     for fit_name, fit_on in TEXT_CONTAINERS.items():
         model = entry.exact_model().fit(fit_on([*TOWNS, None] * 30), [*TOWN_TARGETS, 40] * 30)
         for name, later in TEXT_CONTAINERS.items():
-            predicted = model.predict(later(["Hull", "Bath", None, "Never seen"]))
-            assert_allclose(predicted, [20, 30, 40, 40], atol=1e-3, err_msg=f"{fit_name}, {name}")
+            predicted = model.predict(later(["Hull", "Bath", None]))
+            assert_allclose(predicted, [20, 30, 40], atol=1e-3, err_msg=f"{fit_name}, {name}")
 
 
 @each("exact", "min_samples_leaf")
@@ -121,6 +121,19 @@ def test_an_unseen_category_goes_with_missing_values_or_is_an_anomaly(entry):
         assert unseen < missing
     else:
         assert_array_equal(unseen, missing)
+
+
+@each("regressor")
+@pytest.mark.parametrize("towns", [["Bath", "Ely"], [7, 9]])
+def test_an_unseen_category_does_not_mean_what_missing_did(entry, towns):
+    rows = np.random.default_rng(0).permutation(np.repeat([0, 1, 2], [150, 120, 30]))
+    column = pd.Series(np.array([*towns, None], object)[rows], dtype="category")
+    model = entry.default().fit(column.to_frame("town"), np.array([1, 2, 20])[rows])
+    later = pd.Series([towns[0] + towns[1], None], dtype=object)
+    unseen, missing = model.predict(later.to_frame("town"))
+    # Without the column, a model would give 3.3.
+    assert abs(unseen - 3.3) < 2.5
+    assert missing > 15
 
 
 @each("exact")

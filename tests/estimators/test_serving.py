@@ -82,7 +82,7 @@ def test_a_row_may_come_in_any_holder(hold):
         ("size", Decimal("1.5"), 1.5),
         ("size", np.float32(1.5), 1.5),
         ("size", -2, -2.0),
-        ("town", "Atlantis", None),
+        ("town", "Atlantis", "Lemuria"),
         ("town", np.nan, None),
         ("town", np.str_("Ulm"), "Ulm"),
         ("floor", 1.0, 1),

@@ -1,6 +1,7 @@
 """Target and count encodings, feature crosses, and categories that were never seen."""
 
 import re
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -223,6 +224,29 @@ def test_an_unknown_category_is_not_taken_for_a_rare_one(model, rows_per_rare_ca
     assert abs(np.mean(found - 5 * x[:200]) - 7) < 10
 
 
+@pytest.mark.parametrize("kind", [boostcore.RandomForestRegressor, boostcore.ExtraTreesRegressor])
+def test_a_forest_blends_the_known_categories_for_an_unknown_one(kind):
+    jobs = np.repeat(np.arange(5), [400, 150, 150, 150, 150])
+    y = np.array([0, 10, 20, 30, 40])[jobs]
+    model = kind(n_estimators=400, random_state=0).fit(pd.DataFrame({"job": names("j", jobs)}), y)
+    assert model.predict_one({"job": "new"}) == pytest.approx(y.mean(), abs=2.5)
+    assert model.predict_one({"job": "j3"}) == pytest.approx(30)
+
+
+def test_stored_encodings_still_tell_unknown_strings_from_missing_ones():
+    X, y = pairs_table()
+    model = regressor(n_estimators=1, level_statistics=True).fit(X, y)
+    encodings = model._ensemble.derived[0]
+    # Those models gave a missing value the code -1. Lowering the codes gives it that of "s0".
+    keys = encodings.keys.copy()
+    keys[encodings.starts[-2] :] -= 1 << 32
+    assert encodings.groups[-1].tolist() == [0, 1]
+    stored = replace(encodings, keys=keys, told_apart=np.int32([0]))
+    new = pd.DataFrame({"shop": [None, "new"], "item": "i3", "x": 0.5})
+    counts = stored.apply(model._schema.read(new))[-1]
+    assert counts.tolist() == [((X.shop == "s0") & (X.item == "i3")).sum(), 0]
+
+
 def test_a_cross_does_not_take_an_unknown_category_for_a_missing_one(tmp_path):
     X, y = pairs_table()
     X.loc[X.item == "i7", "item"] = None
@@ -327,6 +351,18 @@ def test_a_warm_start_on_new_rows_keeps_the_earlier_rounds_and_improves(n_rows):
     model.set_params(n_estimators=30).fit(*with_remarks(n_rows, seed=4))
     assert_array_equal(list(model.staged_predict(new_X))[7], before)
     assert rmse(model, new_X, new_y) < 0.85 * error
+
+
+@pytest.mark.parametrize(("rows", "are_new"), [(slice(1000), False), (slice(3000, 4000), True)])
+def test_a_small_warm_start_splits_on_stored_encodings_only_for_new_rows(rows, are_new):
+    X, y = shops_table(7000, 1500)
+    model = regressor(n_estimators=40, learning_rate=0.1, level_statistics=True, warm_start=True)
+    error = rmse(model.fit(X[:3000], y[:3000]), X[4000:], y[4000:])
+    model.set_params(n_estimators=70).fit(X[rows], y[rows])
+    added = model.trees_to_frame().query("tree >= 40")
+    assert (added.feature == "mean(shop)").any() == are_new
+    # Splitting on the old rows' own targets raises the error by over 6%.
+    assert rmse(model, X[4000:], y[4000:]) < (1 if are_new else 1.04) * error
 
 
 def test_warm_start_changes_no_first_fit():

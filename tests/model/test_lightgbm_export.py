@@ -151,6 +151,15 @@ def test_small_integers_are_their_own_codes():
     assert_allclose(booster_of(model).predict(X), model.predict(X), atol=1e-12)
 
 
+@pytest.mark.parametrize("towns", [["a", "b", "c"], [3, 5, 4]])
+def test_an_unknown_category_is_not_a_missing_one(towns, tmp_path):
+    X = pd.DataFrame({"town": pd.Categorical([towns[0], *[towns[1]] * 3, None])})
+    model = bc.DecisionTreeRegressor().fit(X, [0, 10, 10, 10, 30])
+    new = pd.DataFrame({"town": pd.Categorical([towns[0], None, towns[2]])})
+    assert_array_equal(booster_of(model).predict(model.lightgbm_inputs(new)), [0, 30, 10])
+    assert_array_equal(booster_of(model).predict(X), [0, 10, 10, 10, 30])
+
+
 def test_names_are_made_safe_and_kept_apart():
     X = pd.DataFrame(np.eye(4), columns=["a b", "a_b", 'x\n"y":=', "größe"])
     booster = booster_of(bc.DecisionTreeRegressor().fit(X, range(4)))

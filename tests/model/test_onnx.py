@@ -144,6 +144,20 @@ def test_identifiers_beyond_float64_are_an_int64_input(run):
     assert_array_equal(run(model, {"id": X["id"].to_numpy()})["prediction"], [0, 30, 10, 20])
 
 
+@pytest.mark.parametrize(
+    ("values", "fed"),
+    [
+        (["a", "b"], np.array(["a", "", "new"], object)),
+        ([7, 9], np.array([7, np.nan, 8])),
+        ([2**60, 2**60 + 1], np.array([2**60, 0, 5])),
+    ],
+)
+def test_an_unknown_category_is_not_a_missing_one(run, values, fed):
+    X = pd.DataFrame({"id": pd.Series([values[0], *[values[1]] * 3, None], dtype=object)})
+    model = bc.DecisionTreeRegressor(categorical_features=["id"]).fit(X, [0, 10, 10, 10, 30])
+    assert_array_equal(run(model, {"id": fed})["prediction"], [0, 30, 10])
+
+
 def test_an_array_with_text_is_one_input_of_text(run):
     X = np.array([["a", 0.1], ["a", np.nan], ["b", 0.1], ["b", 0.1 + 1e-15]], dtype=object)
     model = bc.DecisionTreeRegressor().fit(X, [0, 30, 10, 20])

@@ -9,11 +9,13 @@ import numpy as np
 BYTE_CODES = 128
 
 
-def recode(codes: np.ndarray, positions: list[int], dtype: np.dtype) -> np.ndarray:
-    """Replace each code by its entry in `positions`. -1 stays -1."""
+def recode(
+    codes: np.ndarray, positions: list[int], dtype: np.dtype, missing: int = -1
+) -> np.ndarray:
+    """Replace each code by its entry in `positions`. -1 becomes `missing`."""
     if len(positions) > BYTE_CODES or dtype.itemsize > 1:
-        return np.array([*positions, -1], dtype).take(codes)
-    table = np.array(positions, np.int8).tobytes().ljust(256, b"\xff")
+        return np.array([*positions, missing], dtype).take(codes)
+    table = np.array(positions, np.int8).tobytes().ljust(256, np.int8(missing).tobytes())
     return np.frombuffer(_as_bytes(codes).translate(table), np.int8)
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boostcore._inference.preorder import add_upwards
+from boostcore.data.categories import present
 from boostcore.data.schema import Schema
 from boostcore.data.table import Table
 from boostcore.model.ensemble import Ensemble
@@ -65,7 +66,8 @@ class LightGbmInputs:
         is_input[: schema.n_columns] = is_input[ensemble.features] = True
         is_input[list(foldable_features(schema, ensemble))] = False
         self.features = np.flatnonzero(is_input)
-        self.codes = {j: _codes_for(schema.categories[j]) for j in schema.categorical_columns}
+        self._categories = {j: present(schema.categories[j]) for j in schema.categorical_columns}
+        self.codes = {j: _codes_for(categories) for j, categories in self._categories.items()}
 
     def compute(self, table: Table) -> np.ndarray:
         if self.features[-1] >= table.n_columns:
@@ -73,10 +75,26 @@ class LightGbmInputs:
         matrix = np.empty((table.n_rows, len(self.features)))
         for j, column in enumerate(table.dense_columns(self.features.tolist())):
             if j in self.codes:
-                matrix[:, j] = np.append(self.codes[j], np.nan)[column.astype(np.intp)]
+                matrix[:, j] = self._by_position(j)[column.astype(np.intp)]
             else:
                 matrix[:, j] = column
         return matrix
+
+    def _by_position(self, j: int) -> np.ndarray:
+        """Return the input for each of a column's categories, and last for an unknown value."""
+        codes = self.codes[j]
+        if len(codes) == len(self._schema.categories[j]):
+            return np.append(codes, np.nan)
+        # NaN stands for the category of missing values, so an unknown value needs a spare code.
+        return np.append(codes, [np.nan, codes.max() + 1])
+
+    def category_set(self, j: int, listed: np.ndarray) -> tuple[np.ndarray, bool]:
+        """Return the codes that a split parts from NaN, and whether they are the `listed` ones."""
+        inputs = self._by_position(j)
+        if not np.isnan(inputs[listed]).any():
+            return inputs[listed].astype(np.intp), True
+        # The free codes up to the spare one are unknown values, and so go with the unlisted.
+        return np.setdiff1d(np.arange(int(inputs[-1]) + 1), inputs[listed]), False
 
     def names(self) -> Iterable[str]:
         schema = self._schema
@@ -100,7 +118,7 @@ class LightGbmInputs:
         """Return for each categorical column the value of every code."""
         lists: list[list[Any]] = []
         for j, codes in self.codes.items():
-            categories = self._schema.categories[j]
+            categories = self._categories[j]
             are_own = tuple(codes.tolist()) == categories
             lists.append(list(range(codes.max() + 1) if are_own else categories))
         return lists
@@ -152,13 +170,15 @@ def _splits(tree: TreeStructure, inputs: LightGbmInputs) -> dict[str, Any]:
     children = numbers[np.array([tree.children_left[nodes], tree.children_right[nodes]])]
     missing_left, thresholds = tree.missing_go_to_left[nodes] != 0, tree.threshold[nodes]
     is_categorical = np.isnan(thresholds)
-    # LightGBM sends listed categories left and missing values right, whatever its flag says.
-    left, right = np.where(is_categorical & missing_left, children[::-1], children)
+    # LightGBM sends a set's categories left and missing values right, whatever its flag says.
+    bitsets, is_swapped = [], np.zeros(len(nodes), bool)
+    for split in np.flatnonzero(is_categorical):
+        node = nodes[split]
+        codes, are_listed = inputs.category_set(tree.feature[node], tree.listed_levels[node])
+        bitsets.append(_bitset(codes))
+        is_swapped[split] = are_listed == missing_left[split]
+    left, right = np.where(is_swapped, children[::-1], children)
     thresholds[is_categorical] = np.arange(is_categorical.sum())
-    bitsets = [
-        _bitset(inputs.codes[tree.feature[node]][tree.listed_levels[node]])
-        for node in nodes[is_categorical]
-    ]
     flags = np.where(is_categorical, CATEGORICAL, DEFAULT_LEFT * missing_left)
     counts = _counts(tree)
     record = {

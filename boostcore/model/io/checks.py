@@ -7,6 +7,7 @@ import numpy as np
 
 from boostcore._inference.validation import check_splits
 from boostcore._tree import SPLIT_DTYPE
+from boostcore.data.categories import present
 from boostcore.data.column_type import Kind
 from boostcore.data.readers.column import Category
 from boostcore.data.schema import Schema
@@ -30,12 +31,15 @@ def check_schema(schema: Schema) -> None:
     is_right = kinds == ["category"] * schema.kinds.count("category")
     require(is_right, "a column's categories do not suit its kind")
     for j in schema.categorical_columns:
-        is_plain = all(
-            issubclass(one, _CATEGORY_TYPES) for one in set(map(type, schema.categories[j]))
-        )
+        values = schema.categories[j]
+        if j in schema.catch_all:
+            values = values[:-1]
+        types = set(map(type, present(values)))
+        is_plain = types and all(issubclass(one, _CATEGORY_TYPES) for one in types)
         require(is_plain, "a category is neither text nor a number")
     for j in schema.catch_all:
         require(schema.categories[j][-1:] == (np.inf,), "a column lacks its catch-all category")
+    require(all(type(j) is int for j in schema.free_text), "free_text names no columns")
     require(type(schema.absent_is_missing) is bool, "absent_is_missing is not a boolean")
     for j, spelling in schema.spellings.items():
         require(type(j) is int and 0 <= j < schema.n_columns, "a spelling has no column")

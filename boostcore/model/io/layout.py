@@ -43,6 +43,7 @@ def write_columns(schema: Schema, encoder: Encoder) -> Record:
         "derived": _write_derived(schema.derived, encoder),
         "catch_all": schema.catch_all,
         "absent_is_missing": schema.absent_is_missing,
+        "free_text": schema.free_text,
     }
 
 
@@ -65,6 +66,7 @@ def read_columns(record: Record) -> Schema:
         _read_derived(record),
         _as_tuple(record.get("catch_all", [])),
         record.get("absent_is_missing", False),
+        _as_tuple(record.get("free_text", [])),
     )
     check_schema(schema)
     return schema

@@ -1,18 +1,20 @@
 """A graph's inputs, and the features that it computes from them."""
 
 import json
-from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from boostcore.data.readers.column import Category
+from boostcore.data.categories import Categories
 from boostcore.data.schema import Schema
+from boostcore.features.derived import MISSING_TEXTS
 from boostcore.model.ensemble import Ensemble
 from boostcore.model.onnx.graph import Graph
 
 _METADATA_KEY = "boostcore.inputs"
+# What stands for a missing value in an input of integers, unless it is a category.
+_MISSING_INTEGERS = (0, -1)
 
 
 def input_names(schema: Schema) -> tuple[str, ...]:
@@ -24,7 +26,7 @@ def input_names(schema: Schema) -> tuple[str, ...]:
 class Inputs:
     """One input per column of a frame, or else the matrix `X`.
 
-    In the graph a category's code is its position plus 1, and 0 is a missing or unknown one.
+    In the graph a category's code is its position plus 1, and 0 is any other value.
     Further inputs hold what no ONNX operator can compute from a column. The file's metadata lists
     every input with its column, and says how to prepare it.
     """
@@ -109,28 +111,31 @@ class Inputs:
 
     def _look_up_codes(self, j: int) -> str:
         graph, schema = self.graph, self._schema
-        dtype, categories = self._dtypes[j], schema.categories[j]
+        dtype, coder = self._dtypes[j], schema.reader.column_type(j).coder
         if self._matrix is None:
             column = self._columns[j]
         else:
             # In a matrix of text, identifiers stay text so that a missing one can be spelt.
             dtype = object if dtype == np.int64 else dtype
             column = graph.cast(graph.op("Gather", self._matrix, j, axis=1), dtype)
-        keys = np.array(list(map(str, categories)) if dtype is object else categories, dtype)
-        if len(set(keys.tolist())) < len(keys):
+        keys = map(str, coder.categories) if dtype is object else coder.categories
+        codes: dict[Any, int] = {key: code for code, key in enumerate(keys, 1)}
+        if len(codes) < len(coder.categories):
             raise ValueError(
                 f"Column {schema.label(j)!r} has a number and a text that are spelt alike, which "
                 "one ONNX input cannot tell apart."
             )
-        if j not in schema.catch_all:
-            return graph.look_up(column, keys, np.arange(1, len(keys) + 1), 0)
-        if dtype is object:
-            # The empty text is a missing value, unless it is a category.
-            by_text = {"": 0} | {text: code for code, text in enumerate(keys.tolist(), 1)}
-            texts, values = np.array(list(by_text), object), np.array(list(by_text.values()))
-            return graph.look_up(column, texts, values, len(keys))
-        codes = graph.look_up(column, keys, np.arange(1, len(keys) + 1), len(keys))
-        return graph.op("Where", graph.op("IsNaN", column), 0, codes)
+        missing = coder.positions[None] + 1
+        unknown = len(schema.categories[j]) if j in schema.catch_all else 0
+        if missing != unknown and dtype != np.float64:
+            spellings = MISSING_TEXTS if dtype is object else _MISSING_INTEGERS
+            codes = dict.fromkeys(spellings, missing) | codes
+        found = graph.look_up(
+            column, np.array(list(codes), dtype), np.array(list(codes.values())), unknown
+        )
+        if missing != unknown and dtype == np.float64:
+            return graph.op("Where", graph.op("IsNaN", column), missing, found)
+        return found
 
 
 def _preparation(schema: Schema, j: int, dtype: Any) -> dict[str, Any]:
@@ -145,8 +150,9 @@ def _preparation(schema: Schema, j: int, dtype: Any) -> dict[str, Any]:
     return {"prepare": {object: "text", np.int64: "integer", np.float64: "number"}[dtype]}
 
 
-def _dtype_for(categories: Sequence[Category]) -> Any:
+def _dtype_for(all_categories: Categories) -> Any:
     """Return the type of an input that tells these categories apart."""
+    categories = [category for category in all_categories if category is not None]
     if any(isinstance(category, str) for category in categories):
         return object
     if all(isinstance(category, float) or abs(int(category)) <= 2**53 for category in categories):

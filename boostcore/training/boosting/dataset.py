@@ -110,6 +110,10 @@ class Dataset:
         groups = [group for group in self.groups if usable[list(group.sources)].any()]
         return replace(self, groups=groups, usable=usable)
 
+    def only(self, usable: np.ndarray, pool: ThreadPool) -> Self:
+        """Lay out a few of the features anew, so that trees spend no time on the others."""
+        return replace(self, groups=arrange_feature_groups(self.table, usable, pool), usable=usable)
+
     def with_derived(
         self, roles: np.ndarray | None, start: np.ndarray | None, pool: ThreadPool
     ) -> Self:
@@ -121,6 +125,8 @@ class Dataset:
             return kept
         derived = self.plan.compute(self.table, roles, start, pool)
         table, added = self.table.beside(derived.table), derived.table.usable_features()
+        if self.plan.may_leak:
+            added = np.zeros_like(added)
         groups = arrange_feature_groups(table, np.append(np.zeros_like(kept.usable), added), pool)
         groups, usable = kept.groups + groups, np.append(kept.usable, added)
         return replace(self, table=table, groups=groups, usable=usable, derived=derived)

@@ -11,7 +11,6 @@ from boostcore.data.binning.binned import BinnedTable
 from boostcore.data.selection import Selection
 from boostcore.data.table import Table
 from boostcore.features.derived import DerivedColumns
-from boostcore.features.encodings import Encodings
 from boostcore.training.boosting.fold_targets import TargetSource
 from boostcore.training.boosting.target_encoding import Categories, fit_encodings
 from boostcore.training.boosting.text_scoring import TextColumn
@@ -35,9 +34,9 @@ class DerivedFeatures(NamedTuple):
 class DerivedPlan:
     """The `groups` are encoded for the first `n_encoded_targets`, and the `texts` scored for all.
 
-    Trees must not split on the categories of the `unsplit` columns. In `string_categories`, every
-    string of the training rows is a category. A warm start stores the `kept` columns again, and if
-    `kept_values` are given, they are the rows' features.
+    Trees must not split on the categories of the `unsplit` columns. A warm start stores the `kept`
+    columns again, and if `kept_values` are given, they are the rows' features. If those
+    `may_leak` the rows' own targets, new trees must not split on them.
     """
 
     source: TargetSource
@@ -45,9 +44,9 @@ class DerivedPlan:
     groups: list[Categories]
     texts: list[TextColumn]
     unsplit: list[int]
-    string_categories: frozenset[int] = frozenset()
     kept: tuple[DerivedColumns, ...] = ()
     kept_values: np.ndarray | None = None
+    may_leak: bool = False
 
     @property
     def sources(self) -> np.ndarray:
@@ -85,8 +84,7 @@ class DerivedPlan:
             scales += [*encoded.units.scales, 1.0] * len(self.groups)
             centers += [*encoded.units.centers, 0.0] * len(self.groups)
             own, ties_rows = estimates[: len(scales)], self.source.ties_rows
-            encodings = fit_encodings(table, self.groups, encoded, ties_rows, own, pool)
-            columns.append(replace(encodings, told_apart=self._told_apart(encodings)))
+            columns.append(fit_encodings(table, self.groups, encoded, ties_rows, own, pool))
         for text in self.texts:
             own = estimates[len(scales) : len(scales) + len(targets.excess)]
             columns.append(text.fit(targets, own, pool))
@@ -102,20 +100,6 @@ class DerivedPlan:
                 self.kept, binned, np.array(_in_units(estimates, scales, centers))
             )
         return DerivedFeatures(tuple(columns), binned, None)
-
-    def _told_apart(self, encodings: Encodings) -> np.ndarray:
-        """Return the crossed columns of strings that had missing values.
-
-        Taken for missing, an unknown category would make a new combination look like a common one.
-        """
-        columns: set[int] = set()
-        for (first, second), keys in zip(
-            encodings.groups.tolist(), np.split(encodings.keys, encodings.starts[1:-1]), strict=True
-        ):
-            if first != second:
-                codes = {first: keys >> 32, second: keys & 0xFFFFFFFF}
-                columns.update(column for column in codes if not codes[column].all())
-        return np.array(sorted(columns & self.string_categories), np.int32)
 
 
 def _in_units(rows: list | np.ndarray, scales: list[float], centers: list[float]) -> list:

@@ -45,8 +45,10 @@ _MAX_CROSSED_ROWS = 8_000_000
 # These are shares of the rows whose category occurs in another fold too.
 _MIN_RECURRING_TO_ENCODE = 0.05
 _MIN_RECURRING_TO_SPLIT = 0.75
-# A warm start on a smaller share of the kept model's rows takes them for a new batch.
+# A warm start on a smaller share of the kept model's rows gets the stored features.
 _MIN_SHARE_TO_ENCODE_AGAIN = 0.5
+# Its rows count as new if they have over this share of the unknown categories that new rows would.
+_MIN_SHARE_OF_UNKNOWN = 0.75
 
 
 def needs_encodings(
@@ -90,7 +92,7 @@ def plan_encodings(
         # New rows will lack these categories, so splits on them would only take up what other
         # columns can explain.
         unsplit = [j for j, share in recurring.items() if share < _MIN_RECURRING_TO_SPLIT]
-    plan = DerivedPlan(source, len(encoded.excess), [], [], unsplit, _string_categories(schema))
+    plan = DerivedPlan(source, len(encoded.excess), [], [], unsplit)
     if kept is not None:
         return replace(dataset, plan=_plan_again(plan, kept, dataset, data, offsets, pool))
 
@@ -121,9 +123,7 @@ def add_crosses(
     pairs = find_pairs(table, dataset.usable & is_free, known, search.loss.rows)
     if not pairs:
         return None
-    plan = plan or DerivedPlan(
-        _target_source(dataset, data, folds), 1, [], [], [], _string_categories(data.source.schema)
-    )
+    plan = plan or DerivedPlan(_target_source(dataset, data, folds), 1, [], [], [])
     targets = plan.source.prepare(None, first_scores(data, None)).first(plan.n_encoded_targets)
     crosses = [weigh_cross(table, pair, targets)[0] for pair in pairs]
     return replace(dataset, plan=replace(plan, groups=plan.groups + crosses))
@@ -140,10 +140,6 @@ def _columns_to_score(dataset: Dataset, schema: Schema, job: BoostingJob) -> lis
 def _large_categorical_columns(dataset: Dataset, schema: Schema) -> list[int]:
     usable = (j for j in schema.categorical_columns if dataset.usable[j])
     return [j for j in usable if schema.n_categories[j] >= _MIN_CATEGORIES]
-
-
-def _string_categories(schema: Schema) -> frozenset[int]:
-    return frozenset(schema.text_columns) - free_text_columns(schema) - set(schema.spellings)
 
 
 def _unconstrained_whole_numbers(
@@ -218,14 +214,15 @@ def _plan_again(
 
     Those hold the targets of the rows that were fitted before, so the training rows get their
     features out of fold once more. Only a small batch, which would give much noisier ones, gets
-    the stored features, as any new rows do.
+    the stored features. New trees split on those only if the rows are evidently new.
     """
     table, derived = dataset.table, kept.ensemble.derived
     if not derived:
         return plan
     n_kept_rows = int(kept.ensemble.select(range(1)).leaf_counts.sum())
     if table.n_all_training_rows < _MIN_SHARE_TO_ENCODE_AGAIN * n_kept_rows:
-        return replace(plan, kept=derived, kept_values=_stored_features(derived, data))
+        values, may_leak = _stored_features(derived, data), not _are_new_rows(derived, data)
+        return replace(plan, kept=derived, kept_values=values, may_leak=may_leak)
     targets_of = [one.targets for one in derived if isinstance(one, InTargetUnits)]
     source = replace(plan.source, chosen=max(targets_of, key=len))
     plan = replace(plan, source=source, n_encoded_targets=len(targets_of[0]), kept=derived)
@@ -241,6 +238,21 @@ def _plan_again(
     columns = [one.column for one in derived if isinstance(one, TextScores)]
     texts = _read_texts(dataset, data, columns, targets)
     return replace(plan, texts=[text.with_best_penalty(targets, pool) for text in texts])
+
+
+def _are_new_rows(derived: tuple[DerivedColumns, ...], data: TrainingData) -> bool:
+    """Tell new training rows from those that the stored encodings were learned from.
+
+    An old row's categories are all known. A new row's is unknown about as often as the old rows'
+    categories occurred only once (Good, 1953). Without encodings, nothing shows rows to be new.
+    """
+    encodings = next((one for one in derived if isinstance(one, Encodings)), None)
+    if encodings is None:
+        return False
+    rows, communicator = data.parts[0], data.source.communicator
+    are_unknown = rows.select(encodings.are_unknown(data.source.tables[0]).T)
+    expected = communicator.sum(len(are_unknown)) * sum(encodings.singleton_shares())
+    return bool(communicator.sum(int(are_unknown.sum())) > _MIN_SHARE_OF_UNKNOWN * expected)
 
 
 def _stored_features(derived: tuple[DerivedColumns, ...], data: TrainingData) -> np.ndarray:

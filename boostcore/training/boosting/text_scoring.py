@@ -50,7 +50,7 @@ _MIN_SHARE_WITH_WORDS = 0.2
 
 
 def free_text_columns(schema: Schema) -> set[int]:
-    """Return the columns in which only the texts that recur are categories, if any are."""
+    """Return the columns of free text, except those of ids of which some recur."""
     measured = {one.column for one in schema.derived if isinstance(one, TextLength)}
     return {j for j in schema.text_columns if j in measured or schema.kinds[j] == "text"}
 

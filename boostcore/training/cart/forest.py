@@ -83,7 +83,11 @@ class ForestPlan:
         is_shallow = limits.max_depth is not None and limits.max_depth <= _SHALLOW
         sharpens = is_shallow or limits.max_leaf_nodes is not None
         return self.inputs.prepare(
-            pool, exact_rows=_EXACT_ROWS, max_bins=_MAX_BINS, sharpens=sharpens
+            pool,
+            exact_rows=_EXACT_ROWS,
+            max_bins=_MAX_BINS,
+            sharpens=sharpens,
+            draws_unknown_side=True,
         )
 
     def grow(

@@ -12,6 +12,7 @@ from boostcore._common.sampling import draw_uniform
 from boostcore._common.thread_pool import ThreadPool
 from boostcore._inference.preorder import link_nodes
 from boostcore._tree import CATEGORICAL_FLAG
+from boostcore.data.categories import present
 from boostcore.data.choices import ColumnChoices
 from boostcore.data.schema import Schema
 from boostcore.data.selection import Selection
@@ -86,7 +87,9 @@ def with_unseen_categories(schema: Schema, n_draws: int) -> Schema:
     """
     categories, columns = list(schema.categories), []
     for j in schema.categorical_columns:
-        if 2 <= len(categories[j]) <= n_draws / 2 and not {math.inf, "inf"} & set(categories[j]):
+        if 2 <= len(present(categories[j])) <= n_draws / 2 and not {math.inf, "inf"} & set(
+            categories[j]
+        ):
             categories[j] += (math.inf,)
             columns.append(j)
     return replace(schema, categories=tuple(categories), catch_all=tuple(columns))

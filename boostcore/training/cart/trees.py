@@ -47,6 +47,9 @@ class CartSettings(TreeSettings):
         Whether a binned node then tries every threshold in the two bins beside the best one.
     isolates : bool
         Whether a category that a node did not see goes to its lighter child, as a rare one would.
+    draws_unknown_side : bool
+        Whether such a category goes to a child that is drawn by weight, and not to the heavier.
+        The mean of many trees then blends the known categories, as in C4.5 (Quinlan, 1993).
     n_columns : int
         The features from here on are derived. `max_features` counts the columns before them.
     """
@@ -59,6 +62,7 @@ class CartSettings(TreeSettings):
     n_columns: int = 2**31 - 1
     sharpens: bool = False
     isolates: bool = False
+    draws_unknown_side: bool = False
 
 
 @dataclass(frozen=True)
