@@ -280,3 +280,9 @@ def test_a_checkpoint_resumes_a_fit_without_growing_its_trees_again(task, monkey
     # The small boosters of the intervals, on the held-out rows alone, are in no checkpoint.
     on_all_rows = [maker for maker in grown if maker._data.n_rows == len(X)]
     assert len(on_all_rows) == 2 * len(first.fresh[0])
+
+
+def test_a_wide_table_is_screened_alike():
+    wide = np.random.default_rng(0).normal(size=(40, 500))
+    model = GradientBoostingRegressor(learning_rate=0.5, random_state=0)
+    check(model, {"X": wide, "y": 3 * wide[:, 0]}, size=2)

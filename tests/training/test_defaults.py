@@ -230,3 +230,16 @@ def test_given_values_are_obeyed():
     model = regressor(n_estimators=7).fit(X, y)
     assert (model.n_estimators_, model.level_statistics_) == (7, [])
     assert model._ensemble.leaf_counts.sum() == 7 * len(X)
+
+
+def test_a_wide_table_is_screened_at_no_cost_in_accuracy():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1100, 500))
+    y = 3 * X[:, 0] + 2 * X[:, 1] + X[:, 2] + rng.normal(size=1100)
+    screened, searched = (
+        GradientBoostingRegressor(max_features=share, random_state=0).fit(X[:100], y[:100])
+        for share in ("auto", 0.6)
+    )
+    assert screened.score(X[100:], y[100:]) > searched.score(X[100:], y[100:]) > 0.5
+    features = screened.trees_to_frame().dropna(subset="feature").groupby("feature").tree.min()
+    assert ((features < 4) | (features % 16 == 0)).all()

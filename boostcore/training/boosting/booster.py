@@ -13,6 +13,7 @@ from boostcore.training.boosting.folds import HoldOut
 from boostcore.training.boosting.losses.base import Loss
 from boostcore.training.boosting.row_sampling import EvenBags, GradientBags
 from boostcore.training.boosting.rows import RowState
+from boostcore.training.boosting.screening import FeatureScreen
 from boostcore.training.boosting.settings import BoostingSettings
 from boostcore.training.boosting.starts import Start
 from boostcore.training.boosting.tree_maker import TreeMaker
@@ -69,7 +70,12 @@ class Booster:
         self.loss = self.held_out_loss = loss.following(rows)
         if hold_out.weights:
             self.held_out_loss = loss.following(rows.all_held_out(hold_out.weights[1]))
-        self._maker = TreeMaker(data, self.loss, settings, *weighing, pool)
+
+        def new_maker(features: Dataset) -> TreeMaker:
+            return TreeMaker(features, self.loss, settings, *weighing, pool)
+
+        self._maker = new_maker(data)
+        self._screen = FeatureScreen(data, new_maker, pool) if settings.screens_features else None
         self._evaluate()
         held_out_weight = self.held_out_loss.rows.held_out_weight
         self.initial_held_out_loss = self._held_out_totals.held_out / (held_out_weight or 1)
@@ -100,10 +106,11 @@ class Booster:
 
     def _grow_round(self, number: int) -> list[Tree]:
         key = derive_key(derive_key(self.settings.seed, number), 1)
+        maker = self._maker_for_round()
         trees: dict[int, Tree] = {}
 
         def grow(output: int, worker: int | None) -> None:
-            trees[output] = self._maker.make(number, key, output, worker)
+            trees[output] = maker.make(number, key, output, worker)
 
         pool, n_outputs, n_apart = self.pool, self.loss.n_outputs, 0
         if (
@@ -116,6 +123,14 @@ class Booster:
         for output in range(n_apart, n_outputs):
             grow(output, None)
         return [trees[output] for output in range(n_outputs)]
+
+    def _maker_for_round(self) -> TreeMaker:
+        n_rounds = len(self.training_losses)
+        maker = None if self._screen is None else self._screen.maker_for(n_rounds, self.trees)
+        if maker is None:
+            return self._maker
+        maker.limit_leaves(self._max_leaves)
+        return maker
 
     def rewind(self, n_rounds: int) -> None:
         """Drop the later rounds, and bring the rows' scores and gradients back to that point."""

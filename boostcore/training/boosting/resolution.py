@@ -42,6 +42,7 @@ def resolve_settings(job: BoostingJob, data: TrainingData, dataset: Dataset) -> 
         subsample=given.subsample,
         sample_by_gradient=given.sampling == "gradient",
         may_sample_splits=given.sampling == "auto" and given.subsample == 1,
+        screens_features=_screens_features(given, dataset),
         level_statistics=bool(chosen.level_statistics),
         stopping=_stopping(job, chosen, data, dataset),
         sizes={0: leaves[0]},
@@ -86,6 +87,17 @@ def _without_auto(job: BoostingJob, data: TrainingData, dataset: Dataset) -> Boo
     if job.kept is not None:
         values["learning_rate"] = job.kept.learning_rate
     return replace(given, **{name: values[name] for name in values if vars(given)[name] == "auto"})
+
+
+def _screens_features(given: BoostingParameters, dataset: Dataset) -> bool:
+    has_many_bins = np.array(dataset.table.bins.counts) >= automatic.MANY_BINS
+    min_features = max(dataset.n_training_rows + 1, automatic.MIN_FEATURES_TO_SCREEN)
+    return (
+        given.fixed_rounds is None
+        and given.max_features == "auto"
+        and given.max_features_per_tree is None
+        and int(np.sum(dataset.usable & has_many_bins)) >= min_features
+    )
 
 
 def _leaf_limits(given: BoostingParameters, n_rows: int) -> tuple[int | None, ...]:

@@ -50,7 +50,8 @@ class Stopping:
 class BoostingSettings:
     """From each round in `sizes` on, trees have at most that many leaves.
 
-    Early stopping moves on to each of `later_sizes` before it stops.
+    Early stopping moves on to each of `later_sizes` before it stops. If it `screens_features`,
+    most rounds search only the features that earlier trees have used.
     """
 
     n_rounds: int
@@ -60,6 +61,7 @@ class BoostingSettings:
     subsample: float = 1.0
     sample_by_gradient: bool = False
     may_sample_splits: bool = False
+    screens_features: bool = False
     level_statistics: bool = False
     stopping: Stopping | None = None
     sizes: Mapping[int, int | None] = field(default_factory=dict)
