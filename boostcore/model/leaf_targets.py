@@ -6,12 +6,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
+from boostcore._common.thread_pool import run_with_pool
+from boostcore._inference.forest_quantiles import ForestQuantiles
 from boostcore.model.io.checks import check_array, check_range, require
+from boostcore.threads import count_threads
 
 # Shares are whole numbers of this many to a leaf, so that their sums are exact.
 _WHOLE_LEAF = 2**31
-# So many entries of leaves are gathered at a time, which bounds the memory.
-_ENTRIES_AT_ONCE = 1 << 21
+_MIN_LEAVES_FOR_THREADS = 10_000
 
 
 class LeafTargets(NamedTuple):
@@ -49,32 +51,21 @@ class LeafTargets(NamedTuple):
         matrix = vstack(blocks, format="csr")
         return cls(targets, matrix.indptr, matrix.indices, matrix.data)
 
-    def quantiles(self, leaves: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    def quantiles(self, leaves: np.ndarray, levels: np.ndarray, n_jobs: int | None) -> np.ndarray:
         """Return for each row and level the least target whose cumulative weight reaches it.
 
         `leaves` has each row's leaf in each tree, numbered through all trees.
         """
-        n_trees = leaves.shape[1]
-        shape = len(self.starts) - 1, len(self.targets)
-        by_leaf = csr_array((self.shares, self.positions, self.starts), shape)
-        needed = np.maximum(levels * n_trees * _WHOLE_LEAF, 1).astype(np.int64)
-        found = []
-        for block in self._blocks(leaves):
-            weights = _indicator(block, by_leaf) @ by_leaf
-            weights.sort_indices()
-            cumulative = np.append(0, weights.data.cumsum())
-            entries = cumulative.searchsorted(cumulative[weights.indptr[:-1], None] + needed) - 1
-            # Shares that are rounded up always reach the level within the row's own entries.
-            found.append(self.targets[weights.indices[entries]])
-        return np.concatenate(found)
-
-    def _blocks(self, leaves: np.ndarray) -> list[np.ndarray]:
-        sizes = (self.starts[leaves + 1] - self.starts[leaves]).sum(axis=1)
-        numbers = sizes.cumsum() // _ENTRIES_AT_ONCE
-        return np.split(leaves, np.flatnonzero(np.diff(numbers)) + 1)
+        starts, ends = (one.take(leaves).astype(np.int64) for one in (self.starts, self.starts[1:]))
+        # Shares are rounded up, so a row's entries always reach its highest level.
+        needed = np.maximum(levels * leaves.shape[1] * _WHOLE_LEAF, 1).astype(np.int64)
+        positions = self.positions.astype(np.int32, copy=False)
+        work = ForestQuantiles(starts, ends, positions, self.shares, len(self.targets), needed)
+        n_threads = count_threads(n_jobs) if leaves.size >= _MIN_LEAVES_FOR_THREADS else 1
+        return self.targets[run_with_pool(n_threads, work.run)]
 
     def check(self, n_leaves: int) -> None:
-        """Raise an exception unless arrays that were loaded are whole, since SciPy trusts them."""
+        """Raise an exception unless loaded arrays are whole, since the kernel trusts them."""
         check_array("leaf targets", self.targets, np.float64, None)
         check_array("the starts of leaf targets", self.starts, None, n_leaves + 1)
         check_array("the positions of leaf targets", self.positions, None, int(self.starts[-1]))
@@ -83,11 +74,3 @@ class LeafTargets(NamedTuple):
         are_whole = self.starts.dtype.kind in "iu" and self.positions.dtype.kind in "iu"
         ascend = self.starts[0] == 0 and (self.starts[1:] > self.starts[:-1]).all()
         require(are_whole and ascend, "a leaf has no targets")
-
-
-def _indicator(leaves: np.ndarray, by_leaf: csr_array) -> csr_array:
-    """Mark each row's leaves, in the types of `by_leaf`, which SciPy would otherwise convert."""
-    columns = leaves.ravel().astype(by_leaf.indices.dtype)
-    starts = np.arange(0, leaves.size + 1, leaves.shape[1], dtype=columns.dtype)
-    ones = np.ones(leaves.size, by_leaf.dtype)
-    return csr_array((ones, columns, starts), (len(leaves), by_leaf.shape[0]))

@@ -12,7 +12,6 @@ from scipy.sparse import csc_array
 
 import boostcore
 from boostcore import ExtraTreesRegressor, RandomForestRegressor
-from boostcore.model import leaf_targets
 from boostcore.model.conformal import ConformalScores
 
 LEVELS = [0.9, 0, 0.25, 0.5, 1]
@@ -152,16 +151,22 @@ def quantiles_by_definition(model, X, y, weights, X_new):
 @pytest.mark.parametrize("kind", [RandomForestRegressor, ExtraTreesRegressor])
 @pytest.mark.parametrize("min_samples_leaf", [1, 7])
 @pytest.mark.parametrize("weights", [np.ones(300), np.arange(300.0) % 4], ids=["even", "weighted"])
-def test_quantiles_are_those_of_the_rows_that_share_a_leaf(
-    kind, min_samples_leaf, weights, monkeypatch
-):
-    monkeypatch.setattr(leaf_targets, "_ENTRIES_AT_ONCE", 500)
+def test_quantiles_are_those_of_the_rows_that_share_a_leaf(kind, min_samples_leaf, weights):
     (X, y), (X_new, _) = table(300), table(80, seed=1)
     y = y.round(1)
     model = kind(8, min_samples_leaf=min_samples_leaf, keep_targets=True, random_state=0)
     found = model.fit(X, y, weights).predict_quantiles(X_new, LEVELS)
     assert_array_equal(found, quantiles_by_definition(model, X, y, weights, X_new))
     assert_array_equal(model.predict_quantiles(X_new[:1], 0.5), found[:1, 3])
+
+
+@pytest.mark.parametrize("n_targets", [1, 2, 128, 129, 20_000])
+def test_quantiles_of_large_leaves_hold_for_any_number_of_distinct_targets(n_targets):
+    X, y = table(20_000)
+    y = y.argsort().argsort() * n_targets // len(y)
+    model = RandomForestRegressor(4, max_depth=4, keep_targets=True, n_jobs=2, random_state=0)
+    found = model.fit(X, y).predict_quantiles(X[:3000], LEVELS)
+    assert_array_equal(found[-9:], quantiles_by_definition(model, X, y, None, X[2991:3000]))
 
 
 def both(model, X):

@@ -110,7 +110,7 @@ class ForestRegressor(CartRegressor, SupervisedForest):
         if not (is_list and levels.min() >= 0 and levels.max() <= 1):
             raise ValueError(f"quantiles must be numbers from 0 to 1. Got {quantiles!r}.")
         targets, wanted = LeafTargets(**state), levels.astype(np.float64).ravel()
-        found = self._from_leaves(X, lambda leaves: targets.quantiles(leaves, wanted))
+        found = self._from_leaves(X, lambda leaves: targets.quantiles(leaves, wanted, self.n_jobs))
         return found if levels.ndim else found[:, 0]
 
     def _from_leaves(self, X: Any, predict: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
