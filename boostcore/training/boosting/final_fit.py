@@ -118,8 +118,7 @@ def _plan_refit(search: BoostingRun, n_members: int, given: BoostingParameters) 
         n_trees = n_rounds * first.loss.n_outputs * n_members
         slowing = automatic.slowing_for_refit(n_trees, first.data.n_rows)
     # More rows support more rounds.
-    learned, held_out = first.loss.rows.training_weight, first.held_out_loss.rows.held_out_weight
-    stretch = slowing * min((learned + held_out) / learned, 2)
+    stretch = slowing * min(search.refit_weight_ratio, 2)
     sizes = search.stopping.sizes
     trust = 1.0
     if stopping.ignores_small_gains:

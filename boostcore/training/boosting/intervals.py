@@ -171,10 +171,7 @@ def _shrinkage_by_refit(run: BoostingRun, held_out: HeldOutErrors, cap: float) -
     unseen = mean(_sizes(held_out.errors, cap), None, ALONE)
     if seen >= unseen:
         return 1.0
-    first = run.boosters[0]
-    learned = first.loss.rows.training_weight
-    share = learned / (learned + first.held_out_loss.rows.held_out_weight)
-    return 1 - (1 - seen / unseen) * (1 - math.sqrt(share))
+    return 1 - (1 - seen / unseen) * (1 - 1 / math.sqrt(run.refit_weight_ratio))
 
 
 def _group_by_spread(

@@ -69,13 +69,6 @@ def without_randomness(settings: BoostingSettings, given: BoostingParameters) ->
     return replace(settings, tree=replace(settings.tree, **chosen))
 
 
-def for_pilot(settings: BoostingSettings) -> BoostingSettings:
-    """Return the settings of a short, rough fit that only informs an automatic choice."""
-    limits = replace(settings.tree.limits, max_leaf_nodes=31)
-    tree = replace(settings.tree, limits=limits)
-    return BoostingSettings(n_rounds=30, learning_rate=0.3, tree=tree, seed=settings.seed)
-
-
 def _without_auto(job: BoostingJob, data: TrainingData, dataset: Dataset) -> BoostingParameters:
     given, loss, n_rows = job.parameters, data.loss, dataset.n_training_rows
     if given.fixed_rounds is None:

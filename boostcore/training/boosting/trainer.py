@@ -83,6 +83,13 @@ class BoostingRun:
         return fmean(losses, weights)
 
     @property
+    def refit_weight_ratio(self) -> float:
+        """The weight of the rows that a refit learns from, over the first booster's."""
+        first = self.boosters[0]
+        learned = first.loss.rows.training_weight
+        return (learned + first.held_out_loss.rows.held_out_weight) / learned
+
+    @property
     def is_near_zero(self) -> bool:
         """Whether the held-out rows show that the targets have no noise."""
         return 0 <= self.stopping.best < automatic.NEAR_ZERO * self.initial_loss
