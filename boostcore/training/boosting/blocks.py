@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from boostcore._common.sampling import hash_rows
 from boostcore.data.binning.binned import BinnedTable
 from boostcore.training.boosting.folds import N_FOLDS, Folds
 
@@ -10,12 +11,19 @@ _MAX_FEATURES_FOR_EDGES = 100
 
 
 def blocks_by_time(table: BinnedTable, feature: int) -> Folds:
-    """Cut the rows into blocks of time with about equally many, whatever their order."""
-    counts = table.count_training_rows(feature)
+    """Cut the rows into blocks of time with about equally many, whatever their order.
+
+    Rows without a time go to random blocks, since they would otherwise pass for the latest.
+    """
+    counts = table.count_training_rows(feature)[:-1]
     n_blocks = _count_blocks(table.n_all_training_rows)
     block_of_bin = (counts.cumsum() - counts) * n_blocks // (counts.sum() + 1)
     block_of_bin = np.unique(block_of_bin, return_inverse=True)[1]
-    blocks = block_of_bin[table.dense_codes(feature)[: table.n_training_rows]]
+    codes = table.dense_codes(feature)[: table.n_training_rows]
+    blocks, is_missing = block_of_bin.take(codes, mode="clip"), codes == len(counts)
+    if is_missing.any():
+        draws = hash_rows(0, len(codes), table.first_row)[is_missing]
+        blocks[is_missing] = draws % (block_of_bin[-1] + 1)
     return Folds.of_blocks("time", blocks, table.communicator)
 
 
