@@ -284,6 +284,67 @@ class GreedySearchCV(MetaEstimatorMixin, VersionedEstimator):
         check_is_fitted(self)
         return self.best_estimator_.predict_log_proba(X, **options)
 
+    @_best_has("predict_interval")
+    def predict_interval(self, X: Any, coverage: float = 0.9, **options: Any) -> Any:
+        """Call `predict_interval` on `best_estimator_`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows, with the columns of the fitted table.
+        coverage : float in (0, 1), default=0.9
+            The share of new rows that are to lie within their intervals.
+        **options : dict
+            Passed to that method, such as `offset`.
+
+        Returns
+        -------
+        ndarray
+            What that method returns.
+        """
+        check_is_fitted(self)
+        return self.best_estimator_.predict_interval(X, coverage, **options)
+
+    @_best_has("predict_quantiles")
+    def predict_quantiles(self, X: Any, quantiles: Any = (0.05, 0.5, 0.95)) -> Any:
+        """Call `predict_quantiles` on `best_estimator_`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows, with the columns of the fitted table.
+        quantiles : float or array-like of float in [0, 1], default=(0.05, 0.5, 0.95)
+            The levels.
+
+        Returns
+        -------
+        ndarray
+            What that method returns.
+        """
+        check_is_fitted(self)
+        return self.best_estimator_.predict_quantiles(X, quantiles)
+
+    @_best_has("predict_survival")
+    def predict_survival(self, X: Any, times: Any, **options: Any) -> Any:
+        """Call `predict_survival` on `best_estimator_`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows, with the columns of the fitted table.
+        times : float or array-like of shape (n_times,)
+            In the unit of the fitted times.
+        **options : dict
+            Passed to that method, such as `offset`.
+
+        Returns
+        -------
+        ndarray
+            What that method returns.
+        """
+        check_is_fitted(self)
+        return self.best_estimator_.predict_survival(X, times, **options)
+
     @_best_has("decision_function")
     def decision_function(self, X: Any, **options: Any) -> Any:
         """Call `decision_function` on `best_estimator_`.

@@ -17,11 +17,15 @@ _FLOOR_SHARE = 0.25
 
 
 class ForestIntervals(NamedTuple):
-    """The errors of unseen rows, each divided by `floor` plus its row's spread."""
+    """The errors of unseen rows, each divided by `floor` plus its row's spread.
+
+    If the target `is_nonnegative`, no end is below 0.
+    """
 
     criterion: str
     floor: float
     scores: ConformalScores
+    is_nonnegative: bool = False
 
     @classmethod
     def calibrated(
@@ -59,19 +63,26 @@ class ForestIntervals(NamedTuple):
         counts = np.full(len(leaves), leaves.shape[1])
         means, spreads = _mean_and_spread(forest, self.criterion, leaves.ravel(), counts)
         half_widths = self.scores.bound(coverage) * (self.floor + spreads)
-        return np.column_stack([means - half_widths, means + half_widths])
+        ends = np.column_stack([means - half_widths, means + half_widths])
+        return np.maximum(ends, 0) if self.is_nonnegative else ends
 
     def state(self) -> dict:
         """Return what a fitted model keeps, as plain data."""
-        return {"criterion": self.criterion, "floor": self.floor, **self.scores._asdict()}
+        return {
+            "criterion": self.criterion,
+            "floor": self.floor,
+            **self.scores._asdict(),
+            "is_nonnegative": self.is_nonnegative,
+        }
 
     @classmethod
     def from_state(cls, state: dict) -> Self:
         scores = ConformalScores(state["kept"], state["n_scores"])
-        return cls(state["criterion"], state["floor"], scores)
+        return cls(state["criterion"], state["floor"], scores, state.get("is_nonnegative", False))
 
     def check(self) -> None:
         require(isinstance(self.floor, float), "the floor of the intervals is not a number")
+        require(type(self.is_nonnegative) is bool, "is_nonnegative is not a boolean")
         self.scores.check()
 
 

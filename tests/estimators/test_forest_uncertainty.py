@@ -94,6 +94,14 @@ def test_later_rows_of_a_trend_are_covered(step):
     assert 0.84 < share_covered(model, X[3000:], y[3000:]) < 0.98
 
 
+def test_rows_without_a_date_do_not_pass_for_the_latest():
+    X, y = with_trend(3400)
+    X.loc[:2999:4, "day"] = pd.NaT
+    y[:3000:4] = 30 + 4 * X.x0[:3000:4]
+    model = RandomForestRegressor(random_state=0).fit(X[:3000], y[:3000])
+    assert share_covered(model, X[3000:], y[3000:]) > 0.8
+
+
 @pytest.mark.parametrize("jitter", [0, 0.01], ids=["shuffled copies", "adjacent near copies"])
 def test_copies_of_training_rows_do_not_narrow_the_intervals_of_new_ones(jitter):
     X, y = with_copies(10_000, jitter)
@@ -132,8 +140,25 @@ def test_intervals_scale_with_the_target(scale):
 
 def test_too_few_rows_give_infinite_ends_and_a_constant_target_none():
     X, y = table(100)
-    assert np.isinf(RandomForestRegressor().fit(X[:8], y[:8]).predict_interval(X)).all()
+    assert np.isinf(RandomForestRegressor().fit(X[:8], -y[:8]).predict_interval(X)).all()
     assert_array_equal(RandomForestRegressor().fit(X, 0 * y + 2).predict_interval(X), 2)
+
+
+def test_targets_that_are_never_negative_get_no_negative_end():
+    X, y = table(300)
+    model = RandomForestRegressor(20, random_state=0)
+    assert model.fit(X, np.maximum(y - 30, 0)).predict_interval(X, 0.99).min() == 0
+    assert model.fit(X, np.maximum(y - 30, -0.1)).predict_interval(X, 0.99).min() < -0.1
+
+
+def test_a_search_passes_on_intervals_and_quantiles():
+    X, y = table(100)
+    forest = RandomForestRegressor(5, keep_targets=True, random_state=0)
+    search = boostcore.GreedySearchCV(forest, {"max_depth": [2, 3]}, cv=2).fit(X, y)
+    best = search.best_estimator_
+    assert_array_equal(search.predict_interval(X, 0.5), best.predict_interval(X, 0.5))
+    assert_array_equal(search.predict_quantiles(X, 0.2), best.predict_quantiles(X, 0.2))
+    assert not hasattr(search, "predict_survival")
 
 
 def quantiles_by_definition(model, X, y, weights, X_new):

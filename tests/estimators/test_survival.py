@@ -132,6 +132,12 @@ def test_a_forest_scores_rows_by_the_trees_that_left_them_out():
     assert model.oob_score_ == pytest.approx(naive.concordance(Y[scored], risks, 1 + 0 * risks))
 
 
+def test_a_greedy_search_passes_on_the_curves(model):
+    search = boostcore.GreedySearchCV(model, {"max_depth": [1, 2]}, cv=2).fit(X, Y)
+    expected = search.best_estimator_.predict_survival(X, [0.5, 1])
+    assert_array_equal(search.predict_survival(X, [0.5, 1]), expected)
+
+
 def test_a_warm_forest_is_the_forest_of_one_fit():
     model = default("forest", n_estimators=2, warm_start=True).fit(X, Y)
     model.set_params(n_estimators=5).fit(X, Y)

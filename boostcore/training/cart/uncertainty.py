@@ -61,7 +61,9 @@ def calibrate_intervals(
     table = inputs.table.take(positions if inputs.rows is None else inputs.rows[positions])
     leaves = Predictor(forest.ensemble).leaves(table, n_jobs) + forest.ensemble.first_leaves
     y = inputs.targets.columns[positions, 0]
-    return ForestIntervals.calibrated(forest, inputs.settings.criterion, leaves, unseen, y, n_trees)
+    criterion = inputs.settings.criterion
+    intervals = ForestIntervals.calibrated(forest, criterion, leaves, unseen, y, n_trees)
+    return intervals._replace(is_nonnegative=bool(inputs.targets.columns.min() >= 0))
 
 
 def _draw_calibration_rows(seed: int, n_rows: int) -> np.ndarray:
