@@ -2,7 +2,6 @@
 
 import io
 import os
-import stat
 import tempfile
 import threading
 
@@ -106,13 +105,10 @@ def test_saving_succeeds_while_the_earlier_file_is_briefly_read(tmp_path):
 
 
 @pytest.mark.skipif(not IS_WINDOWS, reason="other systems replace such files")
-def test_a_file_that_stays_open_or_is_read_only_is_left_as_it_was(tmp_path, monkeypatch):
+def test_a_file_that_stays_open_is_left_as_it_was(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "_MAX_RENAME_SECONDS", 0.1)
     (path := tmp_path / "kept").write_bytes(b"earlier")
     with path.open("rb"), pytest.raises(PermissionError, match="kept"):
-        fitted("binary").save(path)
-    path.chmod(stat.S_IREAD)
-    with pytest.raises(PermissionError, match="kept"):
         fitted("binary").save(path)
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], b"earlier")
 

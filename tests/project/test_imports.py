@@ -46,7 +46,7 @@ def imports():
     found = {}
     for path in PACKAGE.rglob("*"):
         if path.suffix in (".py", ".pyi", ".pyx", ".pxd"):
-            names = imported_names(path.read_text(), path.suffix in (".pyx", ".pxd"))
+            names = imported_names(path.read_text("utf-8"), path.suffix in (".pyx", ".pxd"))
             found.setdefault(module_of(path), set()).update(names)
     return found
 
