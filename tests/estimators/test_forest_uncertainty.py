@@ -94,14 +94,6 @@ def test_later_rows_of_a_trend_are_covered(step):
     assert 0.84 < share_covered(model, X[3000:], y[3000:]) < 0.98
 
 
-def test_rows_without_a_date_do_not_pass_for_the_latest():
-    X, y = with_trend(3400)
-    X.loc[:2999:4, "day"] = pd.NaT
-    y[:3000:4] = 30 + 4 * X.x0[:3000:4]
-    model = RandomForestRegressor(random_state=0).fit(X[:3000], y[:3000])
-    assert share_covered(model, X[3000:], y[3000:]) > 0.8
-
-
 @pytest.mark.parametrize("jitter", [0, 0.01], ids=["shuffled copies", "adjacent near copies"])
 def test_copies_of_training_rows_do_not_narrow_the_intervals_of_new_ones(jitter):
     X, y = with_copies(10_000, jitter)

@@ -49,6 +49,20 @@ def test_rows_in_time_order_get_rounds_that_suit_later_rows(n_rows, seed):
     assert mean_squared_error(y[n_rows:], model.predict(X[n_rows:])) < 1.4 * best
 
 
+def test_rows_without_a_date_do_not_pass_for_the_latest():
+    rng = np.random.default_rng(0)
+    days = pd.Series(pd.date_range("2020-01-01", periods=2000)).where(np.arange(2000) % 4 > 0)
+    X, held_out = pd.DataFrame({"day": days, "price": rng.random(2000)}), []
+
+    def scorer(model, X, y):
+        held_out.append(X.day)
+        return 0.0
+
+    regressor(scoring=scorer, learning_rate=0.5).fit(X, X.price + rng.normal(size=2000))
+    assert held_out[0].max() == days.max()
+    assert held_out[0].isna().mean() == pytest.approx(0.25, abs=0.07)
+
+
 def test_a_panel_is_divided_by_its_dates_and_a_named_column_in_any_order():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(

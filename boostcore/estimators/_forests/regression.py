@@ -61,7 +61,10 @@ class ForestRegressor(CartRegressor, SupervisedForest):
 
     @by_partition
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """Predict an interval for each row's target, from the fit's out-of-bag errors.
+        """Predict an interval for each row's target, from errors on rows that trees did not see.
+
+        Those are the out-of-bag rows. If the training rows are in time order or have copies, they
+        are the latest ones or whole sets of copies, which a few further trees leave out.
 
         Parameters
         ----------
