@@ -284,5 +284,5 @@ def test_a_checkpoint_resumes_a_fit_without_growing_its_trees_again(task, monkey
 
 def test_a_wide_table_is_screened_alike():
     wide = np.random.default_rng(0).normal(size=(40, 500))
-    model = GradientBoostingRegressor(learning_rate=0.5, random_state=0)
+    model = regressor(n_estimators="auto", learning_rate=0.5)
     check(model, {"X": wide, "y": 3 * wide[:, 0]}, size=2)
