@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from boostcore.batches.methods import reads_whole
 from boostcore.data.subsets import conform, outline
 from boostcore.training.members import fit_on_part, kind_of, seeded_clone
 from boostcore.training.meta.parallel import run_members
@@ -26,6 +27,7 @@ class BiasVariance(NamedTuple):
         return self.error - self.bias
 
 
+@reads_whole
 def bias_variance(
     estimator: Any,
     X: Any,

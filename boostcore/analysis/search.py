@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from boostcore.analysis.candidates import Candidates
 from boostcore.analysis.coordinate_search import coordinate_search
+from boostcore.batches.methods import by_batch, reads_whole
 from boostcore.estimators._base.fitted import replace_fitted
 from boostcore.estimators._base.parameters import (
     BOOLEAN,
@@ -151,6 +152,7 @@ class GreedySearchCV(MetaEstimatorMixin, VersionedEstimator):
     best_estimator_: Any = field(init=False)
     scorer_: Any = field(init=False)
 
+    @reads_whole
     def fit(
         self,
         X: Any,
@@ -223,11 +225,12 @@ class GreedySearchCV(MetaEstimatorMixin, VersionedEstimator):
             raise ValueError(f"No candidate could be scored. {failures}")
         if failures:
             message = f"Some fits failed and score {self.error_score}. {failures}"
-            warnings.warn(message, FitFailedWarning, stacklevel=3)
+            warnings.warn(message, FitFailedWarning, stacklevel=4)
         best = {f"best_{key}_": path[-1][key] for key in ("params", "score", "index")}
         return best | {"cv_results_": results, "path_": path, "n_fits_": candidates.n_fits}
 
     @_best_has("predict")
+    @by_batch
     def predict(self, X: Any, **options: Any) -> Any:
         """Call `predict` on `best_estimator_`.
 
@@ -247,6 +250,7 @@ class GreedySearchCV(MetaEstimatorMixin, VersionedEstimator):
         return self.best_estimator_.predict(X, **options)
 
     @_best_has("predict_proba")
+    @by_batch
     def predict_proba(self, X: Any, **options: Any) -> Any:
         """Call `predict_proba` on `best_estimator_`.
 
@@ -266,6 +270,7 @@ class GreedySearchCV(MetaEstimatorMixin, VersionedEstimator):
         return self.best_estimator_.predict_proba(X, **options)
 
     @_best_has("predict_log_proba")
+    @by_batch
     def predict_log_proba(self, X: Any, **options: Any) -> Any:
         """Call `predict_log_proba` on `best_estimator_`.
 
@@ -285,6 +290,7 @@ class GreedySearchCV(MetaEstimatorMixin, VersionedEstimator):
         return self.best_estimator_.predict_log_proba(X, **options)
 
     @_best_has("predict_interval")
+    @by_batch
     def predict_interval(self, X: Any, coverage: float = 0.9, **options: Any) -> Any:
         """Call `predict_interval` on `best_estimator_`.
 
@@ -306,6 +312,7 @@ class GreedySearchCV(MetaEstimatorMixin, VersionedEstimator):
         return self.best_estimator_.predict_interval(X, coverage, **options)
 
     @_best_has("predict_quantiles")
+    @by_batch
     def predict_quantiles(self, X: Any, quantiles: Any = (0.05, 0.5, 0.95)) -> Any:
         """Call `predict_quantiles` on `best_estimator_`.
 
@@ -325,6 +332,7 @@ class GreedySearchCV(MetaEstimatorMixin, VersionedEstimator):
         return self.best_estimator_.predict_quantiles(X, quantiles)
 
     @_best_has("predict_survival")
+    @by_batch
     def predict_survival(self, X: Any, times: Any, **options: Any) -> Any:
         """Call `predict_survival` on `best_estimator_`.
 
@@ -346,6 +354,7 @@ class GreedySearchCV(MetaEstimatorMixin, VersionedEstimator):
         return self.best_estimator_.predict_survival(X, times, **options)
 
     @_best_has("decision_function")
+    @by_batch
     def decision_function(self, X: Any, **options: Any) -> Any:
         """Call `decision_function` on `best_estimator_`.
 
@@ -365,6 +374,7 @@ class GreedySearchCV(MetaEstimatorMixin, VersionedEstimator):
         return self.best_estimator_.decision_function(X, **options)
 
     @_best_has("score_samples")
+    @by_batch
     def score_samples(self, X: Any, **options: Any) -> Any:
         """Call `score_samples` on `best_estimator_`.
 
@@ -384,6 +394,7 @@ class GreedySearchCV(MetaEstimatorMixin, VersionedEstimator):
         return self.best_estimator_.score_samples(X, **options)
 
     @available_if(lambda self: self.refit)
+    @reads_whole
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **metadata: Any) -> float:
         """Score `best_estimator_` with the search's scorer.
 

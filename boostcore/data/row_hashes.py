@@ -18,7 +18,7 @@ def hash_row_values(X: Any, seed: int) -> np.ndarray:
     if not sparse.issparse(X):
         opened = open_table(X)
         columns = (opened.read(opened.series(j)) for j in range(opened.shape[1]))
-        X = np.column_stack([_as_numbers(column) for column in columns])
+        X = np.column_stack([as_numbers(column) for column in columns])
     cells = sparse.coo_array(X, dtype=np.float64, copy=True)
     cells.sum_duplicates()
     cells.eliminate_zeros()
@@ -28,9 +28,10 @@ def hash_row_values(X: Any, seed: int) -> np.ndarray:
     return _mix(sums)
 
 
-def _as_numbers(column: Column) -> np.ndarray:
+def as_numbers(column: Column) -> np.ndarray:
+    """Return a column as float64, with a hash in the place of each text."""
     if column.content != "text":
-        return column.numbers().astype(np.float64)
+        return column.numbers().astype(np.float64, copy=False)
     entries, rows = column.dictionary()
     texts = [*entries, None]
     return np.array([np.nan if t is None else zlib.crc32(ascii(t).encode()) for t in texts])[rows]

@@ -13,29 +13,24 @@ from distributed import Future, secede
 from boostcore._common.thread_pool import ThreadPool, run_with_pool
 from boostcore.communicator import Communicator
 from boostcore.data.binning.binned import BinnedTable
-from boostcore.data.binning.bins import Bins
-from boostcore.data.choices import ColumnChoices
-from boostcore.data.schema import Schema
 from boostcore.data.subsets import count_rows
 from boostcore.data.targets import read_labels, read_weights
 from boostcore.distributed.cluster import Cluster, Worker
-from boostcore.distributed.partitions import Partition, Partitions, join
+from boostcore.distributed.partitions import Partitions
 from boostcore.distributed.pieces import Piece, describe, distribute, take_codes, take_vectors
 from boostcore.distributed.reports import Reports, reporting
-from boostcore.distributed.schema_pass import PassOptions, schema_pass
-from boostcore.distributed.unbinned import UnbinnedColumns
+from boostcore.distributed.schema_pass import schema_pass
 from boostcore.distributed.workers import WorkerCommunicator
-from boostcore.model.ensemble import Ensemble, Tree
-from boostcore.model.predictor import Predictor
+from boostcore.model.ensemble import Tree
+from boostcore.partitioned.boosting import PartitionedJob, PartitionedRows, pass_options, require_y
+from boostcore.partitioned.partition import Partition, join
 from boostcore.training.boosting.checkpoint import Checkpoint
 from boostcore.training.boosting.dataset import Dataset, Examples
 from boostcore.training.boosting.fit import fit_booster
-from boostcore.training.boosting.identifiers import possible_identifiers
 from boostcore.training.boosting.job import BoostingJob, BoostingParameters
 from boostcore.training.boosting.result import BoostingResult
 from boostcore.training.boosting.round_progress import RoundProgress
-from boostcore.training.boosting.sources import FitArguments, RowSource
-from boostcore.training.boosting.text_scoring import columns_with_words
+from boostcore.training.boosting.sources import FitArguments
 from boostcore.training.boosting.trainer import Observer
 from boostcore.training.weights import weighted_rows
 
@@ -44,17 +39,7 @@ MIN_CELLS_PER_WORKER = 2_000_000
 _CELLS_PER_ROW = 12
 # A worker keeps its bins only once if two copies would take more than this share of its memory.
 _MAX_MEMORY_FOR_TWO_COPIES = 0.4
-
-
-@dataclass(frozen=True)
-class _ClusterJob:
-    """What all workers know of a fit."""
-
-    boosting: BoostingJob
-    schema: Schema
-    bins: Bins
-    is_sparse: bool
-    n_training_rows: int
+_VECTORS = ("sample_weight", "offset", "groups", "y")
 
 
 def fit_on_cluster(
@@ -66,18 +51,12 @@ def fit_on_cluster(
 ) -> BoostingResult:
     parameters = job.parameters
     _refuse_what_needs_all_rows(parameters, watched, observers)
-    options = PassOptions(
-        None if job.kept is None else job.kept.schema,
-        ColumnChoices.of(parameters),
-        partial(_weighted_rows, job.task.class_weight, ""),
-        parameters.max_bins,
-    )
+    options = pass_options(job, partial(_weighted_rows, job.task.class_weight, ""))
     progress = RoundProgress(job.title, parameters.verbose)
     with Cluster() as cluster, progress:
         parts = [Partitions.of(cluster, _members(one), one.suffix) for one in arguments]
         info = cluster.with_retries(lambda: schema_pass(cluster, parts[0], options))
-        assert info.bins is not None
-        shared = _ClusterJob(job, info.schema, info.bins, info.is_sparse, sum(info.n_weighted))
+        shared = PartitionedJob.of(job, info)
         reports = Reports(cluster, progress)
         return cluster.with_retries(
             lambda: _attempt(cluster, shared, parts, reports), lambda: len(reports.rounds)
@@ -101,9 +80,8 @@ def _refuse_what_needs_all_rows(
 
 
 def _members(given: FitArguments) -> dict[str, Any]:
-    if given.y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    return {name: getattr(given, name) for name in ("X", "sample_weight", "offset", "groups", "y")}
+    require_y(given)
+    return {name: getattr(given, name) for name in ("X", *_VECTORS)}
 
 
 def _weighted_rows(class_weight: Any, suffix: str, partition: Partition) -> np.ndarray | None:
@@ -117,34 +95,18 @@ def _weighted_rows(class_weight: Any, suffix: str, partition: Partition) -> np.n
     return weighted_rows(weights)
 
 
-def _needed_columns(job: _ClusterJob) -> UnbinnedColumns:
-    """Return any identifiers and texts, or all that a warm start with derived columns reads."""
-    kept, parameters = job.boosting.kept, job.boosting.parameters
-    if kept is None:
-        identifiers = possible_identifiers(job.schema, job.bins, job.n_training_rows)
-        texts = columns_with_words(job.schema, ColumnChoices.of(parameters))
-        return UnbinnedColumns(identifiers, texts)
-    if not kept.ensemble.derived:
-        return UnbinnedColumns([], [])
-    sources = [one.sources.ravel() for one in kept.ensemble.derived]
-    used = np.unique(np.concatenate([kept.ensemble.features, *sources]))
-    return UnbinnedColumns(used[used < job.schema.n_features].tolist(), kept.ensemble.raw_columns)
-
-
-def _bin_partition(partition: Partition, job: _ClusterJob, suffix: str) -> Piece | None:
+def _bin_partition(partition: Partition, job: PartitionedJob, suffix: str) -> Piece | None:
     if not count_rows(partition["X"]):
         return None
-    kept, table = job.boosting.kept, job.schema.read(partition["X"])
+    table = job.schema.read(partition["X"])
     vectors = {name: one for name, one in partition.items() if name != "X"}
-    if kept is not None and not kept.ensemble.derived:
-        vectors["scores"] = Predictor(kept.ensemble).scores(table, 1)
-    vectors |= _needed_columns(job).take(table)
+    vectors |= job.unbinned_vectors(table, 1)
     rows = _weighted_rows(job.boosting.task.class_weight, suffix, partition)
     return Piece.of(table, vectors, rows, job.bins, job.is_sparse)
 
 
 def _attempt(
-    cluster: Cluster, job: _ClusterJob, parts: list[Partitions], reports: Reports
+    cluster: Cluster, job: PartitionedJob, parts: list[Partitions], reports: Reports
 ) -> BoostingResult:
     workers, shares = _share_out(cluster, job, parts, reports)
     name, addresses = uuid4().hex, [worker.address for worker in workers]
@@ -161,7 +123,7 @@ def _attempt(
 
 
 def _share_out(
-    cluster: Cluster, job: _ClusterJob, parts: list[Partitions], reports: Reports
+    cluster: Cluster, job: PartitionedJob, parts: list[Partitions], reports: Reports
 ) -> tuple[list[Worker], list[list[list[Future]]]]:
     """Bin the partitions, and return the workers that get rows, with each one's pieces by part."""
     held = delayed(job, traverse=False)
@@ -188,7 +150,7 @@ def _share_out(
 class _Common:
     """What the workers of one attempt have in common."""
 
-    job: _ClusterJob
+    job: PartitionedJob
     name: str
     addresses: list[str]
     channel: str
@@ -221,26 +183,26 @@ def _fit_share(common: _Common, worker: Worker, share: list[list[Piece | None]])
     return outcome if communicator.rank == 0 else None
 
 
-class _WorkerRows(RowSource):
+class _WorkerRows(PartitionedRows):
     """One worker's pieces of the training and any validation rows."""
 
     def __init__(
         self,
-        job: _ClusterJob,
+        job: PartitionedJob,
         pieces: Sequence[list[Piece]],
         communicator: Communicator,
         checkpoint: Checkpoint,
         memory: float,
     ) -> None:
         self._bins, self._pieces, self._memory = job.bins, pieces, memory
-        self.checkpoint, self._kept_scores = checkpoint, []
-        arguments, tables = [], []
-        for own, suffix in zip(pieces, ("", "_val"), strict=False):
-            n_rows, vectors = sum(piece.n_rows for piece in own), take_vectors(own)
-            self._kept_scores.append(vectors.pop("scores", None))
-            tables.append(_needed_columns(job).pop_table(vectors, n_rows, job.schema.n_features))
-            arguments.append(FitArguments(None, **vectors, suffix=suffix))
-        super().__init__(job.schema, arguments, tables, communicator)
+        self.checkpoint = checkpoint
+        vectors = [take_vectors(own) for own in pieces]
+        arguments = [
+            FitArguments(None, **{name: own.get(name) for name in _VECTORS}, suffix=suffix)
+            for own, suffix in zip(vectors, ("", "_val"), strict=False)
+        ]
+        lengths = [sum(piece.n_rows for piece in own) for own in pieces]
+        super().__init__(job, arguments, vectors, lengths, communicator)
 
     def bin_rows(
         self, parts: list[Examples], max_bins: int, min_rows: int, pool: ThreadPool
@@ -251,11 +213,6 @@ class _WorkerRows(RowSource):
         table = take_codes(table, list(zip(self._pieces, rows, strict=True)))
         is_lean = 2 * n_rows * len(table.columns) > _MAX_MEMORY_FOR_TWO_COPIES * self._memory
         return Dataset.of(table, parts, min_rows, pool, is_lean)
-
-    def kept_scores(self, index: int, ensemble: Ensemble, pool: ThreadPool) -> np.ndarray:
-        if ensemble.derived:
-            return super().kept_scores(index, ensemble, pool)
-        return self._kept_scores[index].copy()
 
     def user_rows(self, index: int, rows: np.ndarray | None) -> tuple[Any, Any, dict[str, Any]]:
         """Gather the targets and weights that a scorer needs. Its X has no columns."""

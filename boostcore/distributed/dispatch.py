@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
+from boostcore.batches.methods import call_by_batch, has_lazy
 from boostcore.data.readers.containers import is_dask
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -33,11 +34,16 @@ def on_dask(target: str) -> Callable[[_Function], _Function]:
 
 
 def by_partition(method: _Function) -> _Function:
-    """Make a method that predicts row by row return a lazy collection for a Dask `X`."""
+    """Make a method that predicts row by row return a lazy collection for a Dask `X`.
+
+    For other lazy tables, it does what `by_batch` does.
+    """
 
     @wraps(method)
     def dispatch(self: Any, X: Any, *arguments: Any, **options: Any) -> Any:
         if not is_dask(X):
+            if has_lazy(X, options):
+                return call_by_batch(method, self, X, *arguments, **options)
             return method(self, X, *arguments, **options)
         named = inspect.signature(method).bind(self, X, *arguments, **options).arguments
         del named["self"]

@@ -13,11 +13,11 @@ from boostcore.data.subsets import count_rows
 from boostcore.data.table import Table
 from boostcore.data.targets import read_weights
 from boostcore.distributed.cluster import Cluster
-from boostcore.distributed.partitions import Partition
-from boostcore.distributed.schema_pass import PassOptions
 from boostcore.distributed.tables import RemoteTable
 from boostcore.model.ensemble import Ensemble
 from boostcore.model.predictor import Predictor
+from boostcore.partitioned.partition import Partition
+from boostcore.partitioned.schema_pass import PassOptions
 from boostcore.training.weights import weighted_rows
 
 

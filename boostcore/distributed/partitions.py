@@ -8,16 +8,14 @@ from typing import Any, Self
 import numpy as np
 from dask import delayed
 from dask.delayed import Delayed
-from narwhals.dependencies import get_pandas, is_pandas_dataframe, is_pandas_series
+from narwhals.dependencies import get_pandas
 
 from boostcore.data.readers.arrays import as_array
 from boostcore.data.readers.containers import is_dask
 from boostcore.data.subsets import count_rows, indexable
 from boostcore.distributed import internals
 from boostcore.distributed.cluster import Cluster
-
-# The table under "X", and each vector under its parameter's name.
-Partition = dict[str, Any]
+from boostcore.partitioned.partition import Partition, copy_rows, is_pandas, join
 
 
 def is_frame(collection: Any) -> bool:
@@ -66,11 +64,7 @@ class Partitions:
 def _in_memory(values: Any, name: str) -> Any:
     if name == "X":
         return indexable(values)
-    return values if _is_pandas(values) else as_array(values, name)
-
-
-def _is_pandas(values: Any) -> bool:
-    return is_pandas_dataframe(values) or is_pandas_series(values)
+    return values if is_pandas(values) else as_array(values, name)
 
 
 def _known_lengths(member: Any) -> list[int] | None:
@@ -147,20 +141,6 @@ def overlaps(lengths: Sequence[int], first: int, end: int) -> Iterator[tuple[int
         yield index, max(first - start, 0), min(end - start, lengths[index])
 
 
-def copy_rows(vector: Any, first: int = 0, end: int | None = None) -> Any:
-    """Copy some rows, so that they do not keep alive the table that they came with."""
-    if _is_pandas(vector):
-        return vector.iloc[first:end].reset_index(drop=True).copy()
-    return vector[first:end].copy()
-
-
-def join(vectors: Sequence[Any]) -> Any:
-    vectors = [vector for vector in vectors if len(vector)] or vectors[:1]
-    if _is_pandas(vectors[0]):
-        return get_pandas().concat(vectors, ignore_index=True)
-    return (np.ma if np.ma.isMaskedArray(vectors[0]) else np).concatenate(vectors)
-
-
 def _checked(
     names: list[str], members: Sequence[Any], constants: Partition, suffix: str
 ) -> Partition:
@@ -180,7 +160,7 @@ def check_alignment(X: Any, vector: Any, names: str) -> None:
             f"{count_rows(vector)} of their rows. Take both from one frame, or give them the same "
             "partitions."
         )
-    if not (_is_pandas(X) and _is_pandas(vector)) or X.index.equals(vector.index):
+    if not (is_pandas(X) and is_pandas(vector)) or X.index.equals(vector.index):
         return
     is_unlabelled = vector.index.equals(get_pandas().RangeIndex(len(vector)))
     if not is_unlabelled and X.index.sort_values().equals(vector.index.sort_values()):

@@ -18,7 +18,8 @@ from boostcore.data.binning.bins import Bins
 from boostcore.data.selection import Selection
 from boostcore.data.table import Table
 from boostcore.distributed.cluster import Cluster, Worker
-from boostcore.distributed.partitions import copy_rows, join, overlaps
+from boostcore.distributed.partitions import overlaps
+from boostcore.partitioned.partition import copy_rows, join
 
 _ROWS_IN_A_TOKEN = 4096
 

@@ -15,8 +15,10 @@ from boostcore.data.selection import Selection
 from boostcore.data.subsets import count_rows
 from boostcore.data.table import Table
 from boostcore.distributed.cluster import Cluster, Worker
-from boostcore.distributed.partitions import Partition, Partitions, copy_rows, join
-from boostcore.distributed.schema_pass import PassOptions, TableInfo, schema_pass
+from boostcore.distributed.partitions import Partitions
+from boostcore.distributed.schema_pass import schema_pass
+from boostcore.partitioned.partition import Partition, copy_rows, join
+from boostcore.partitioned.schema_pass import PassOptions, TableInfo
 
 
 @dataclass(frozen=True)

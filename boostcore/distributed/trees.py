@@ -14,12 +14,12 @@ from boostcore._common.thread_pool import ThreadPool, run_with_pool
 from boostcore.data.choices import ColumnChoices
 from boostcore.data.schema import Schema
 from boostcore.distributed.cluster import Cluster, Worker
-from boostcore.distributed.partitions import Partition
 from boostcore.distributed.reports import Reports, reporting
-from boostcore.distributed.schema_pass import PassOptions
 from boostcore.distributed.tables import RemoteTable
 from boostcore.distributed.workers import WorkerCommunicator
 from boostcore.model.forest import Forest
+from boostcore.partitioned.partition import Partition
+from boostcore.partitioned.schema_pass import PassOptions
 from boostcore.training.boosting.checkpoint import Checkpoint
 from boostcore.training.cart.forest import ForestPlan
 from boostcore.training.cart.trees import GrownTree, TrainingSet

@@ -8,9 +8,9 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
 from boostcore._inference.probabilities import class_probabilities
+from boostcore.batches.methods import reads_whole
 from boostcore.data.table import Table
 from boostcore.distributed.dispatch import by_partition
 from boostcore.estimators._base.parameters import (
@@ -23,7 +23,7 @@ from boostcore.estimators._base.parameters import (
     integers,
     with_constructor,
 )
-from boostcore.estimators._base.scores import Classifier
+from boostcore.estimators._base.scores import Classifier, Regressor
 from boostcore.estimators._base.state_checks import (
     check_outputs,
 )
@@ -61,7 +61,7 @@ _PARAMETERS = {
 @stored_as("AdaBoostRegressor")
 @allowed_values(_PARAMETERS)
 @with_constructor
-class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
+class AdaBoostRegressor(Regressor, BaseAdaBoost):
     """AdaBoost.R2: the weighted median of members that each focus on the largest residuals.
 
     Parameters
@@ -176,6 +176,7 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
         weights = self.estimator_weights_
         return explain_median(self._predictor, table, weights, explainer, self.n_jobs)
 
+    @reads_whole
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Return what `predict` would give after each member.
 
@@ -394,6 +395,7 @@ class AdaBoostClassifier(Classifier, BaseAdaBoost):
         """
         return LOGIT.log_probabilities(self._decisions(X) * self._probability_scale)
 
+    @reads_whole
     def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
         """Return what `decision_function` would give after each member.
 
@@ -409,6 +411,7 @@ class AdaBoostClassifier(Classifier, BaseAdaBoost):
         """
         return map(_flat, self._staged_decisions(X))
 
+    @reads_whole
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Return what `predict` would give after each member.
 
@@ -424,6 +427,7 @@ class AdaBoostClassifier(Classifier, BaseAdaBoost):
         """
         return map(self._winners, self._staged_decisions(X))
 
+    @reads_whole
     def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
         """Return what `predict_proba` would give after each member.
 
@@ -439,6 +443,7 @@ class AdaBoostClassifier(Classifier, BaseAdaBoost):
         """
         return map(class_probabilities, self._staged_log_odds(X))
 
+    @reads_whole
     def staged_predict_log_proba(self, X: Any) -> Iterator[np.ndarray]:
         """Return what `predict_log_proba` would give after each member.
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
+from boostcore.batches.methods import by_batch
 from boostcore.estimators._base.parameters import (
     BOOLEAN,
     FRACTION,
@@ -13,7 +13,7 @@ from boostcore.estimators._base.parameters import (
     allowed_values,
     integers,
 )
-from boostcore.estimators._base.scores import Classifier
+from boostcore.estimators._base.scores import Classifier, Regressor
 from boostcore.estimators._forests.cart import best_columns
 from boostcore.estimators._forests.parameters import FOREST
 from boostcore.estimators._io.saving import stored_as
@@ -36,7 +36,7 @@ _PARAMETERS = META | {
 
 @stored_as("BaggingRegressor")
 @allowed_values(_PARAMETERS)
-class BaggingRegressor(RegressorMixin, BaseBagging):
+class BaggingRegressor(Regressor, BaseBagging):
     """The mean of regressors that each learn from random rows and features.
 
     Parameters
@@ -104,6 +104,7 @@ class BaggingRegressor(RegressorMixin, BaseBagging):
     def _default_member(self) -> Any:
         return DecisionTreeRegressor()
 
+    @by_batch
     def predict(self, X: Any, **metadata: Any) -> np.ndarray:
         """Predict the mean of the members' predictions.
 
@@ -197,6 +198,7 @@ class BaggingClassifier(Classifier, BaseBagging):
     def _default_member(self) -> Any:
         return DecisionTreeClassifier()
 
+    @by_batch
     def predict(self, X: Any, **metadata: Any) -> np.ndarray:
         """Predict each row's likeliest class.
 
@@ -216,6 +218,7 @@ class BaggingClassifier(Classifier, BaseBagging):
         winners = best_columns(self._mean_prediction(X, "predict", metadata))
         return self.classes_.take(winners)
 
+    @by_batch
     def predict_proba(self, X: Any, **metadata: Any) -> np.ndarray:
         """Return the mean of the members' probabilities, or else the shares of their votes.
 
@@ -234,6 +237,7 @@ class BaggingClassifier(Classifier, BaseBagging):
         """
         return self._mean_prediction(X, "predict_proba", metadata)
 
+    @by_batch
     def predict_log_proba(self, X: Any, **metadata: Any) -> np.ndarray:
         """Return the logarithms of `predict_proba`.
 
@@ -254,6 +258,7 @@ class BaggingClassifier(Classifier, BaseBagging):
             return np.log(self._mean_prediction(X, "predict_log_proba", metadata))
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))
+    @by_batch
     def decision_function(self, X: Any, **metadata: Any) -> np.ndarray:
         """Return the mean of the members' scores.
 

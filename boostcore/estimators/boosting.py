@@ -11,6 +11,7 @@ import sklearn
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
+from boostcore.batches.methods import reads_vectors, reads_whole
 from boostcore.data.schema import Schema
 from boostcore.data.targets import encode_labels
 from boostcore.distributed.dispatch import by_partition
@@ -277,6 +278,7 @@ class GradientBoostingRegressor(RegressorMixin, BaseGradientBoosting):
         predictions = self._link_function.inverse(scores)
         return intervals.predict(table, scores[:, 0], predictions[:, 0], coverage, self.n_jobs)
 
+    @reads_vectors
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Return R², the share of the variance of `y` that the predictions explain.
 
@@ -598,6 +600,7 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
         """
         return self._log_probabilities(self._scores(X, offset))
 
+    @reads_whole
     def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """Return what `decision_function` would give after each round.
 
@@ -615,6 +618,7 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
         """
         return map(squeezed, self._staged_scores(X, offset))
 
+    @reads_whole
     def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """Return what `predict_proba` would give after each round.
 
@@ -632,6 +636,7 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
         """
         return map(self._probabilities, self._staged_scores(X, offset))
 
+    @reads_whole
     def staged_predict_log_proba(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """Return what `predict_log_proba` would give after each round.
 
@@ -649,6 +654,7 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
         """
         return map(self._log_probabilities, self._staged_scores(X, offset))
 
+    @reads_vectors
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Return the accuracy.
 

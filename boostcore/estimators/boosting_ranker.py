@@ -5,11 +5,13 @@ from typing import Any, Self
 import numpy as np
 
 from boostcore._common.thread_pool import run_with_pool
+from boostcore.batches.methods import reads_vectors
 from boostcore.estimators._base.parameters import allowed_values, with_constructor
 from boostcore.estimators._boosting.base import BaseGradientBoosting
 from boostcore.estimators._boosting.name_errors import with_name_errors
 from boostcore.estimators._boosting.parameters import RANKER
 from boostcore.estimators._io.saving import stored_as
+from boostcore.partitioned.unbinned import blank_table
 from boostcore.threads import count_threads
 from boostcore.training.boosting.sources import FitArguments, RowSource
 from boostcore.training.boosting.tasks import Ranking
@@ -232,6 +234,7 @@ class GradientBoostingRanker(BaseGradientBoosting):
     def _task(self) -> Ranking:
         return Ranking(self.ndcg_at)
 
+    @reads_vectors
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, qid: Any = None, offset: Any = None
     ) -> float:
@@ -256,7 +259,8 @@ class GradientBoostingRanker(BaseGradientBoosting):
             The mean. Rows of equal score share their ranks, and a query with no relevant row counts
             as 1.
         """
-        table, scores = self._read(X), self.predict(X, offset=offset)
+        scores = self.predict(X, offset=offset)
+        table = blank_table(len(scores))
         source = RowSource(self._schema, [FitArguments(X, y, sample_weight, groups=qid)], [table])
         (part,), ndcg = self._task().read_queries(source)
         scores = np.ascontiguousarray(part.select(scores))

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from boostcore.batches.methods import reads_vectors
 from boostcore.data.outcomes import read_times
 from boostcore.distributed.dispatch import by_partition
 from boostcore.estimators._base.parameters import allowed_values, with_constructor
@@ -291,6 +292,7 @@ class GradientBoostingSurvival(SurvivalEstimator, BaseGradientBoosting):
         scores = self._scores(X, offset)
         return self._curves.survival(scores, read_times(times))
 
+    @reads_vectors
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Return Harrell's concordance index.
 

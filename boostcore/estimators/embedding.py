@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import TransformerMixin
 
 from boostcore._common.sampling import draw_uniform
+from boostcore.batches.methods import by_batch, reads_whole
 from boostcore.estimators._base.fitted import check_input_features
 from boostcore.estimators._base.parameters import (
     BOOLEAN,
@@ -105,6 +106,7 @@ class RandomTreesEmbedding(TransformerMixin, BaseForest):
     categorical_features: Any = "from_dtype"
     column_types: Any = None
 
+    @reads_whole
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Grow the trees.
 
@@ -124,6 +126,7 @@ class RandomTreesEmbedding(TransformerMixin, BaseForest):
         """
         return super().fit(X, None, sample_weight)
 
+    @reads_whole
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Grow the trees, and code the same rows.
 
@@ -152,6 +155,7 @@ class RandomTreesEmbedding(TransformerMixin, BaseForest):
             noise[rows] = noise[: len(rows)].copy()
         return Targets.of_numbers(noise), weights, {}
 
+    @by_batch
     def transform(self, X: Any) -> Any:
         """Code each row by its leaves.
 

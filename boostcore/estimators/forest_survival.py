@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from boostcore._common.thread_pool import run_with_pool
+from boostcore.batches.methods import reads_vectors, reads_whole
 from boostcore.data.outcomes import Outcomes, read_outcomes, read_times
 from boostcore.distributed.dispatch import by_partition
 from boostcore.estimators._base.parameters import (
@@ -145,6 +146,7 @@ class RandomSurvivalForest(SurvivalEstimator, BaseForest):
     _curve_fields: dict[str, Any] = field(init=False)
     _stored_state = ("_curve_fields",)
 
+    @reads_whole
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees.
 
@@ -262,6 +264,7 @@ class RandomSurvivalForest(SurvivalEstimator, BaseForest):
             survival[rows] = curves.survival(leaves, times)
         return survival
 
+    @reads_vectors
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return Harrell's concordance index.
 

@@ -11,6 +11,7 @@ from sklearn.base import OutlierMixin
 from sklearn.utils import Tags
 
 from boostcore._common.thread_pool import ThreadPool, run_with_pool
+from boostcore.batches.methods import reads_whole
 from boostcore.data.choices import ColumnChoices
 from boostcore.data.table import Table
 from boostcore.distributed.dispatch import by_partition, on_dask
@@ -152,6 +153,7 @@ class IsolationForest(OutlierMixin, MemberList, AveragedTrees):
     _draws: dict[str, Any] | None = field(init=False)
     _stored_state = ("_seed", "_draws")
 
+    @reads_whole
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Grow the trees.
 

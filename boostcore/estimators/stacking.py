@@ -4,8 +4,8 @@ from dataclasses import field
 from typing import Any
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
+from boostcore.batches.methods import by_batch
 from boostcore.estimators._base.parameters import (
     BOOLEAN,
     NONE,
@@ -13,7 +13,7 @@ from boostcore.estimators._base.parameters import (
     choices,
     with_constructor,
 )
-from boostcore.estimators._base.scores import Classifier
+from boostcore.estimators._base.scores import Classifier, Regressor
 from boostcore.estimators._meta.parameters import META, MODEL, SPLITTER
 from boostcore.estimators._meta.stacking import STACK_METHODS, BaseStacking, final_has
 from boostcore.training.meta.predictions import (
@@ -32,7 +32,7 @@ _PARAMETERS = META | {
 
 @allowed_values(_PARAMETERS)
 @with_constructor
-class StackingRegressor(RegressorMixin, BaseStacking):
+class StackingRegressor(Regressor, BaseStacking):
     """A regressor that learns how to combine the predictions of others.
 
     Parameters
@@ -162,6 +162,7 @@ class StackingClassifier(Classifier, BaseStacking):
         return columns[:, 1] if method == "decision_function" and columns.shape[1] == 2 else columns
 
     @final_has("predict_proba")
+    @by_batch
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the final model's probabilities.
 
@@ -178,6 +179,7 @@ class StackingClassifier(Classifier, BaseStacking):
         return self._final_columns("predict_proba", X)
 
     @final_has("decision_function")
+    @by_batch
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the final model's scores.
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import sklearn
-from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
+from boostcore.batches.methods import by_batch, reads_vectors
 from boostcore.data.row_hashes import hash_row_values
 from boostcore.data.subsets import take_rows
 from boostcore.estimators._base.parameters import (
@@ -22,7 +22,7 @@ from boostcore.estimators._base.parameters import (
     choices,
     with_constructor,
 )
-from boostcore.estimators._base.scores import Classifier
+from boostcore.estimators._base.scores import Classifier, Regressor
 from boostcore.estimators._meta.parameters import META
 from boostcore.estimators._meta.voting import BaseVoting
 from boostcore.training.meta.predictions import class_columns, predicted_codes, predicted_numbers
@@ -43,7 +43,7 @@ _PARAMETERS = META | {
 
 @allowed_values(_PARAMETERS)
 @with_constructor
-class VotingRegressor(RegressorMixin, BaseVoting):
+class VotingRegressor(Regressor, BaseVoting):
     """The plain or weighted mean of several regressors.
 
     Parameters
@@ -87,6 +87,7 @@ class VotingRegressor(RegressorMixin, BaseVoting):
     n_jobs: int | None = None
     verbose: int = 0
 
+    @by_batch
     def predict(self, X: Any) -> np.ndarray:
         """Predict the weighted mean of the members' predictions.
 
@@ -104,6 +105,7 @@ class VotingRegressor(RegressorMixin, BaseVoting):
         members = zip(self._shares(), self.estimators_, strict=True)
         return reduce(iadd, (share * predicted_numbers(member, X) for share, member in members))
 
+    @by_batch
     def transform(self, X: Any) -> np.ndarray:
         """Return each member's predictions.
 
@@ -215,6 +217,7 @@ class VotingClassifier(Classifier, BaseVoting):
             tally = tally + share * votes
         return tally
 
+    @by_batch
     def predict(self, X: Any) -> np.ndarray:
         """Predict the class that wins the vote on each row.
 
@@ -242,6 +245,7 @@ class VotingClassifier(Classifier, BaseVoting):
         return self.classes_[winners]
 
     @available_if(lambda self: self.voting == "soft")
+    @by_batch
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the weighted mean of the members' probabilities.
 
@@ -257,6 +261,7 @@ class VotingClassifier(Classifier, BaseVoting):
         """
         return self._tally(self._conform(X))
 
+    @reads_vectors
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy. A rejected row counts as wrong.
 
@@ -279,6 +284,7 @@ class VotingClassifier(Classifier, BaseVoting):
         truth = UserRows.read(X, y, sample_weight, labelled=True)
         return float(np.average(self.predict(X) == np.asarray(truth.y), weights=truth.weights))
 
+    @by_batch
     def transform(self, X: Any) -> np.ndarray:
         """Return each member's vote.
 

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from boostcore.batches.methods import reads_whole
 from boostcore.data.subsets import conform
 from boostcore.estimators._base.survival import SurvivalEstimator, score_risks
 from boostcore.plots.canvas import LITERAL, axes_or_new
@@ -18,6 +19,7 @@ from boostcore.training.meta.predictions import member_scores
 from boostcore.training.user_rows import UserRows
 
 
+@reads_whole
 def plot_staged_error(
     model: Any, X: Any, y: Any, X_test: Any = None, y_test: Any = None, *, ax: Axes | None = None
 ) -> Axes:

@@ -15,8 +15,8 @@ PACKAGE = Path(__file__).parents[2] / "boostcore"
 LAYERS = [
     *("affinity", "_cpu", "isa", "communicator"),
     *("_common", "_tree", "_split", "_table", "_losses", "_hist", "_cart", "_inference"),
-    *("threads", "data", "features", "model", "training", "distributed", "estimators"),
-    *("analysis", "plots", "versions", "__init__"),
+    *("threads", "data", "features", "model", "training", "partitioned", "batches", "distributed"),
+    *("estimators", "analysis", "plots", "versions", "__init__"),
 ]
 FORBIDDEN = ("sklearn.tree", "sklearn.ensemble")
 CYTHON_IMPORT = re.compile(r"^ *(?:from [\w.]+ )?c?import (?:\([^)]*\)|.*)", re.MULTILINE)

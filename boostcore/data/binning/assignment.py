@@ -1,6 +1,6 @@
 """Putting a table's values into their bins."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from scipy.sparse import csc_array, vstack
@@ -60,11 +60,18 @@ def dense_codes(parts: Sequence[Selection], bins: Bins, pool: ThreadPool) -> lis
         next(byte_columns) if count < 256 else np.empty(n_rows, np.min_scalar_type(count))
         for count in bins.counts
     ]
+    write_codes(parts, bins, codes, pool)
+    return codes
+
+
+def write_codes(
+    parts: Iterable[Selection], bins: Bins, codes: list[np.ndarray], pool: ThreadPool
+) -> None:
+    """Fill each column's `codes`, which must have room for the rows of all parts."""
     start = 0
     for piece in (piece for part in parts for piece in _dense_pieces(part)):
         assign_bins(piece, bins.edges, bins.counts, [column[start:] for column in codes], pool)
         start += piece.n_rows
-    return codes
 
 
 def _dense_pieces(part: Selection) -> Iterator[Columns]:

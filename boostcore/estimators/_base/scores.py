@@ -1,10 +1,11 @@
-"""Rating a classifier by any labels that its `fit` takes."""
+"""Rating a model by any table and any targets that its `fit` takes."""
 
 from typing import Any
 
 import sklearn
-from sklearn.base import ClassifierMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 
+from boostcore.batches.methods import reads_vectors
 from boostcore.data.targets import plain_labels
 
 
@@ -14,9 +15,14 @@ def accuracy(y: Any, predictions: Any, sample_weight: Any = None) -> float:
     )
 
 
+class Regressor(RegressorMixin):
+    score = reads_vectors(RegressorMixin.score)
+
+
 class Classifier(ClassifierMixin):
     predict: Any
 
+    @reads_vectors
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy.
 

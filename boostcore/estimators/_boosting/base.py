@@ -13,6 +13,8 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import Tags
 
+from boostcore.batches.boosting import fit_on_one_machine, open_arguments
+from boostcore.batches.methods import reads_whole
 from boostcore.data.readers.records import cells_of
 from boostcore.data.subsets import conform, in_order
 from boostcore.distributed.dispatch import by_partition, on_dask
@@ -32,7 +34,6 @@ from boostcore.model.io.checks import require
 from boostcore.model.links import Link, ProbabilityLink, link_named
 from boostcore.model.onnx.export import OnnxExport, OnnxPrediction
 from boostcore.model.response import Response
-from boostcore.training.boosting.fit import fit_in_memory
 from boostcore.training.boosting.job import (
     BoostedModel,
     BoostingJob,
@@ -62,7 +63,7 @@ def _fit_anywhere(
     watched: Mapping[str, FitArguments],
     observers: Sequence[Observer],
 ) -> BoostingResult:
-    return fit_in_memory(job, arguments, watched, observers)
+    return fit_on_one_machine(job, arguments, watched, observers)
 
 
 @with_constructor
@@ -174,11 +175,13 @@ class BaseGradientBoosting(CallbackSupport, BoostedTrees):
         if training.offset is not None:
             check_offset_reaches_scorer()
         job = self._job()
+        training, validation = open_arguments(training), open_arguments(validation)
         with self._naming_targets(training.y, continues) as names:
             arguments = training_and_validation(training, validation)
             arguments = [replace(one, y=in_order(one.y, names)) for one in arguments]
             has_offset, takes_qid = training.offset is not None, isinstance(job.task, Ranking)
             sets = watched_arguments(watch, has_offset, takes_qid)
+            sets = {name: open_arguments(one) for name, one in sets.items()}
             watched = {name: replace(one, y=in_order(one.y, names)) for name, one in sets.items()}
             describe = partial(self._describe, job)
             fit = partial(_fit_anywhere, training.X, job, arguments, watched)
@@ -299,6 +302,7 @@ class BaseGradientBoosting(CallbackSupport, BoostedTrees):
         scores = self._scores(X, offset)
         return self._response.predict(scores)
 
+    @reads_whole
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """Return what `predict` would give after each round.
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
+from boostcore.batches.methods import by_batch
 from boostcore.estimators._base.views import MemberList, view_of
 from boostcore.estimators._io.lightgbm_export import LightGbmExport
 from boostcore.estimators.tree import DecisionTreeRegressor
@@ -57,6 +58,7 @@ class BoostedTrees(MemberList, LightGbmExport):
 
         return view_of(ensemble, views)
 
+    @by_batch
     def apply(self, X: Any) -> np.ndarray:
         """Find each row's leaf in each tree.
 

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, csr_matrix
 from sklearn import get_config
-from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from boostcore.data.choices import ColumnChoices
 from boostcore.data.targets import encode_labels, read_labels, read_targets, read_weights
 from boostcore.distributed.dispatch import by_partition
 from boostcore.estimators._base.averaging import AveragedTrees
-from boostcore.estimators._base.scores import Classifier
+from boostcore.estimators._base.scores import Classifier, Regressor
 from boostcore.estimators._base.state_checks import (
     check_outputs,
     count_classes,
@@ -116,7 +115,7 @@ class CartEstimator(AveragedTrees, ForestHolder):
         return tags
 
 
-class CartRegressor(RegressorMixin, CartEstimator, LightGbmExport):
+class CartRegressor(Regressor, CartEstimator, LightGbmExport):
     def _read_targets(
         self, y: Any, n_rows: int, weights: np.ndarray | None, warm: bool
     ) -> tuple[Targets, np.ndarray | None, dict[str, Any]]:

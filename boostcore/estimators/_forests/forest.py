@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from boostcore.batches.methods import by_batch, reads_whole
 from boostcore.data.subsets import in_order
 from boostcore.distributed.dispatch import on_dask
 from boostcore.estimators._base.parameters import check_parameters, with_constructor
@@ -42,6 +43,7 @@ class BaseForest(MemberList, CartEstimator):
     _draws: dict[str, Any] | None
     _stored_state: tuple[str, ...] = ("_seed", "_draws")
 
+    @reads_whole
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees.
 
@@ -128,6 +130,7 @@ class BaseForest(MemberList, CartEstimator):
     def estimators_samples_(self) -> list[np.ndarray]:
         return list(map(fitted_sampler(self).sample, range(self._ensemble.n_trees)))
 
+    @by_batch
     def apply(self, X: Any) -> np.ndarray:
         """Find each row's leaf in each tree.
 
@@ -143,6 +146,7 @@ class BaseForest(MemberList, CartEstimator):
         """
         return self._leaf_nodes(X)
 
+    @reads_whole
     def decision_path(self, X: Any) -> tuple[Any, np.ndarray]:
         """Find the nodes that each row passes.
 

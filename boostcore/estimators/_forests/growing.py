@@ -30,7 +30,7 @@ def plan_trees(forest: Any, n_members: int = 0) -> tuple[range, int]:
             "warm_start keeps."
         )
     if forest.n_estimators == n_trees:
-        warnings.warn(NOTHING_TO_ADD, stacklevel=3)
+        warnings.warn(NOTHING_TO_ADD, stacklevel=4)
     is_fixed = isinstance(forest.random_state, Integral)
     seed = draw_seed(forest.random_state) if is_fixed else forest._seed
     return range(n_trees, forest.n_estimators), seed

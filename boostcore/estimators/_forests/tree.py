@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from boostcore._common.thread_pool import ThreadPool, run_with_pool
+from boostcore.batches.methods import by_batch, reads_whole
 from boostcore.data.schema import Schema
 from boostcore.distributed.dispatch import on_dask
 from boostcore.estimators._base.parameters import (
@@ -43,6 +44,7 @@ class BaseDecisionTree(CartEstimator):
     column_types: Any = None
     n_jobs: int | None = None
 
+    @reads_whole
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the tree.
 
@@ -108,6 +110,7 @@ class BaseDecisionTree(CartEstimator):
         """
         return len(self._ensemble.leaf_values)
 
+    @by_batch
     def apply(self, X: Any) -> np.ndarray:
         """Find each row's leaf.
 
@@ -123,6 +126,7 @@ class BaseDecisionTree(CartEstimator):
         """
         return self._leaf_nodes(X)[:, 0]
 
+    @reads_whole
     def decision_path(self, X: Any) -> Any:
         """Find the nodes that each row passes.
 
@@ -138,6 +142,7 @@ class BaseDecisionTree(CartEstimator):
         """
         return self._paths(X)
 
+    @reads_whole
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """Grow an unpruned tree on the data, and find the costs that prune it.
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from boostcore.batches.methods import by_batch
 from boostcore.estimators._base.tree_estimator import TreeEstimator, check_exportable
 from boostcore.model.formats.lightgbm_writer import LightGbmInputs, LightGbmOutput, lightgbm_text
 from boostcore.model.io.files import File, writing
@@ -39,6 +40,7 @@ class LightGbmExport(TreeEstimator):
         with writing(path) as file:
             file.write(text.encode(errors="replace"))
 
+    @by_batch
     def lightgbm_inputs(self, X: Any) -> np.ndarray:
         """Compute the numbers that the file from `to_lightgbm` takes.
 

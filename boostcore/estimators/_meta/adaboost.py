@@ -9,6 +9,7 @@ import sklearn
 from sklearn.base import clone, is_classifier
 
 from boostcore._common.thread_pool import ThreadPool, run_with_pool
+from boostcore.batches.methods import reads_whole
 from boostcore.distributed.dispatch import on_dask
 from boostcore.estimators._base.parameters import (
     with_constructor,
@@ -50,6 +51,7 @@ class BaseAdaBoost(HomogeneousEnsemble):
     _stored_state = ("_member_values", "_member_leaves")
     _tree_state = (*HomogeneousEnsemble._tree_state, *_stored_state)
 
+    @reads_whole
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the members, one after another.
 
@@ -153,9 +155,11 @@ class BaseAdaBoost(HomogeneousEnsemble):
         each = [member.feature_importances_ for member in self.estimators_]
         return np.average(each, axis=0, weights=self.estimator_weights_)
 
+    @reads_whole
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         raise NotImplementedError
 
+    @reads_whole
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """Return what `score` would give after each member.
 

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
+from boostcore.batches.methods import reads_whole
 from boostcore.data.schema import Schema
 from boostcore.data.subsets import conform, outline
 from boostcore.data.targets import encode_labels
@@ -64,6 +65,7 @@ class BaseBagging(RoutesMetadata, HomogeneousEnsemble, AveragedTrees):
     _draws: dict[str, Any] | None = field(init=False)
     _stored_state = ("_seed", "_draws")
 
+    @reads_whole
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **metadata: Any
     ) -> Self:

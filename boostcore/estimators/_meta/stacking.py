@@ -9,6 +9,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from boostcore.batches.methods import by_batch, reads_whole
 from boostcore.data.subsets import outline, prepend_columns, take_rows
 from boostcore.estimators._base.parameters import (
     with_constructor,
@@ -72,6 +73,7 @@ class BaseStacking(TransformerMixin, HeterogeneousEnsemble):
     _widths: list[int] = field(init=False)
     _other_member_kinds = ("regressor",)
 
+    @reads_whole
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **metadata: Any
     ) -> Self:
@@ -180,6 +182,7 @@ class BaseStacking(TransformerMixin, HeterogeneousEnsemble):
         X, classes = self._conform(X), getattr(self, "classes_", None)
         return self._join(self._member_blocks(self.estimators_, self.stack_method_, X, classes), X)
 
+    @by_batch
     def transform(self, X: Any) -> Any:
         """Return the table that the final model sees.
 
@@ -216,6 +219,7 @@ class BaseStacking(TransformerMixin, HeterogeneousEnsemble):
         return np.array(names, dtype=object)
 
     @final_has("predict")
+    @by_batch
     def predict(self, X: Any, **options: Any) -> Any:
         """Return the final model's prediction.
 

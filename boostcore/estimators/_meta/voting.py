@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from boostcore.batches.methods import reads_whole
 from boostcore.data.targets import read_weights
 from boostcore.estimators._meta.heterogeneous import HeterogeneousEnsemble
 from boostcore.estimators._meta.parameters import is_dropped
@@ -18,6 +19,7 @@ from boostcore.training.user_rows import UserRows
 class BaseVoting(TransformerMixin, HeterogeneousEnsemble):
     weights: Any
 
+    @reads_whole
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **metadata: Any
     ) -> Self:

@@ -94,7 +94,16 @@ def fit_in_memory(
     watched: Mapping[str, FitArguments],
     observers: Sequence[Observer],
 ) -> BoostingResult:
-    data = read_training_data(job, arguments)
+    return fit_with_watched(read_training_data(job, arguments), job, watched, observers)
+
+
+def fit_with_watched(
+    data: TrainingData,
+    job: BoostingJob,
+    watched: Mapping[str, FitArguments],
+    observers: Sequence[Observer],
+) -> BoostingResult:
+    """Read the sets of rows to watch, and fit on this machine's threads."""
     sets = {name: read_watched(data, job, given) for name, given in watched.items()}
     data = data._replace(watched=sets)
     n_threads = count_threads(job.parameters.n_jobs)

@@ -123,6 +123,28 @@ def _date_examples(numbers: np.ndarray) -> np.ndarray:
     return numbers[decisive_rows(seconds, np.zeros(len(seconds)))]
 
 
+class SummaryCounts:
+    """Keeps summaries that are made one after another from each holding the same texts again."""
+
+    def __init__(self) -> None:
+        self._first: dict[tuple[int, Content, bool], _ColumnSummary] = {}
+
+    def absorb(self, summary: TableSummary) -> None:
+        """Move a summary's counts into the first that counted the same column."""
+        for j, one in summary.columns.items():
+            if one is None or one.examples is not None:
+                continue
+            first = self._first.setdefault((j, one.content, one.is_categorical), one)
+            if first is one:
+                continue
+            if first.weighted is None and one.weighted is not None:
+                first.weighted = set(first.counts)
+            if first.weighted is not None:
+                first.weighted.update(one.counts if one.weighted is None else one.weighted)
+            first.counts.update(one.counts)
+            summary.columns[j] = None
+
+
 def uncounted_columns(summaries: Sequence[TableSummary]) -> list[int]:
     """Return the columns that are numbers in some partitions, and text or categories in others."""
     if len({summary[:3] for summary in summaries}) > 1:

@@ -9,8 +9,8 @@ from helpers.file_tables import orders
 
 from boostcore.data.choices import ColumnChoices
 from boostcore.data.selection import Selection
-from boostcore.distributed.summaries import merge_summaries, summarise, uncounted_columns
 from boostcore.features.reading import read_features
+from boostcore.partitioned.summaries import merge_summaries, summarise, uncounted_columns
 
 
 def merged(parts, choices, weighted_rows=None):

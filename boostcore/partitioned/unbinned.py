@@ -1,4 +1,4 @@
-"""The columns that travel to a booster's workers as they are, since their bins are not enough."""
+"""The columns that a booster keeps of each partition as they are, since bins are not enough."""
 
 from typing import Any, NamedTuple
 
@@ -8,8 +8,13 @@ from boostcore.data.readers.objects import read_objects
 from boostcore.data.table import Table
 
 
+def blank_table(n_rows: int) -> Table:
+    """Return a table that takes no memory, for code that needs only its length."""
+    return Table(n_rows, 1, np.broadcast_to(0.0, (n_rows, 1)))
+
+
 class UnbinnedColumns(NamedTuple):
-    """Some features of a table, and some columns of `Table.raw`. They travel as vectors."""
+    """Some features of a table, and some columns of `Table.raw`. They are kept as vectors."""
 
     features: list[int]
     texts: list[int]
@@ -23,10 +28,10 @@ class UnbinnedColumns(NamedTuple):
             vectors[f"text {j}"] = np.array([*texts, None], object)[codes]
         return vectors
 
-    def pop_table(self, vectors: dict[str, Any], n_rows: int, n_features: int) -> Table:
-        """Move the vectors of `take` into a table, whose other features are 0."""
+    def as_table(self, vectors: dict[str, Any], n_rows: int, n_features: int) -> Table:
+        """Put the vectors of `take` into a table, whose other features are 0."""
         values = [np.broadcast_to(0.0, n_rows)] * n_features
         for j in self.features:
-            values[j] = vectors.pop(f"feature {j}")
-        raw = {j: read_objects(vectors.pop(f"text {j}").tolist()) for j in self.texts}
+            values[j] = vectors[f"feature {j}"]
+        raw = {j: read_objects(vectors[f"text {j}"].tolist()) for j in self.texts}
         return Table(n_rows, n_features, tuple(values), raw)
