@@ -16,15 +16,15 @@ cdef enum:
 
 
 # An entry's position is in the upper half of a word, and its share in the lower half.
-ctypedef uint64_t Entry
+ctypedef uint64_t TargetShare
 
 
-cdef inline Py_ssize_t digit_of(Entry entry, int shift) noexcept nogil:
+cdef inline Py_ssize_t digit_of(TargetShare entry, int shift) noexcept nogil:
     return (entry >> shift) & (N_DIGITS - 1)
 
 
 cdef inline void weigh_digits(
-    const Entry* entries, Py_ssize_t count, int shift, int64_t* weights
+    const TargetShare* entries, Py_ssize_t count, int shift, int64_t* weights
 ) noexcept nogil:
     cdef Py_ssize_t i
     memset(weights, 0, N_DIGITS * sizeof(int64_t))
@@ -33,11 +33,11 @@ cdef inline void weigh_digits(
 
 
 cdef inline Py_ssize_t keep_digit(
-    const Entry* entries, Py_ssize_t count, int shift, Py_ssize_t digit, Entry* kept
+    const TargetShare* entries, Py_ssize_t count, int shift, Py_ssize_t digit, TargetShare* kept
 ) noexcept nogil:
     """Return how many entries have the digit. `kept` may be `entries` itself."""
     cdef Py_ssize_t i, n_kept = 0
-    cdef Entry entry
+    cdef TargetShare entry
     for i in range(count):
         entry = kept[n_kept] = entries[i]
         n_kept += digit_of(entry, shift) == digit
@@ -45,8 +45,8 @@ cdef inline Py_ssize_t keep_digit(
 
 
 cdef int32_t select_position(
-    const Entry* entries, Py_ssize_t count, int shift, const int64_t* weights, int64_t needed,
-    Entry* spare,
+    const TargetShare* entries, Py_ssize_t count, int shift, const int64_t* weights,
+    int64_t needed, TargetShare* spare,
 ) noexcept nogil:
     """Return the least position up to which the shares reach `needed`.
 
@@ -84,7 +84,7 @@ cdef class ForestQuantiles:
     cdef int first_shift
     cdef int32_t[:, ::1] found
     # For each worker: a row's entries, and as many spare ones.
-    cdef Entry[:, :, ::1] buffers
+    cdef TargetShare[:, :, ::1] buffers
 
     def __init__(self, starts, ends, positions, shares, n_targets, needed):
         self.starts, self.ends, self.positions, self.shares = starts, ends, positions, shares
@@ -101,8 +101,8 @@ cdef class ForestQuantiles:
         return np.asarray(self.found)
 
     cdef void select_row(self, Py_ssize_t row, int worker) noexcept nogil:
-        cdef Entry* entries = &self.buffers[worker, 0, 0]
-        cdef Entry* spare = &self.buffers[worker, 1, 0]
+        cdef TargetShare* entries = &self.buffers[worker, 0, 0]
+        cdef TargetShare* spare = &self.buffers[worker, 1, 0]
         cdef int64_t weights[N_DIGITS]
         cdef Py_ssize_t level, count = self.gather(row, entries)
         weigh_digits(entries, count, self.first_shift, weights)
@@ -111,7 +111,7 @@ cdef class ForestQuantiles:
                 entries, count, self.first_shift, weights, self.needed[level], spare
             )
 
-    cdef Py_ssize_t gather(self, Py_ssize_t row, Entry* entries) noexcept nogil:
+    cdef Py_ssize_t gather(self, Py_ssize_t row, TargetShare* entries) noexcept nogil:
         """Copy the entries of a row's leaves, and return how many there are."""
         cdef const int64_t* starts = &self.starts[row, 0]
         cdef const int64_t* ends = &self.ends[row, 0]
@@ -123,6 +123,6 @@ cdef class ForestQuantiles:
             prefetch_to_l1(positions + ahead)
             prefetch_to_l1(shares + ahead)
             for i in range(starts[tree], ends[tree]):
-                entries[count] = <Entry>positions[i] << 32 | <uint32_t>shares[i]
+                entries[count] = <TargetShare>positions[i] << 32 | <uint32_t>shares[i]
                 count += 1
         return count
