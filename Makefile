@@ -25,7 +25,7 @@ export CPPFLAGS += -I$(shell brew --prefix libomp)/include
 export LDFLAGS += -L$(shell brew --prefix libomp)/lib
 endif
 
-.PHONY: build demo test test-oldest-onnxruntime test-windows lint docs wheel check-wheel bench instrumented sanitize clean
+.PHONY: build demo test test-oldest-onnxruntime test-windows lint docs wheel check-wheel bench instrumented sanitize sanitize-threads clean
 .NOTPARALLEL:
 
 build: build/settings $(VENV)/group-build
@@ -88,6 +88,16 @@ sanitize:
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
 	PYTEST_ADDOPTS="--capture sys" $(MAKE) test CORE=instrumented \
 		PRELOAD="LD_PRELOAD='$$($(CC) -print-file-name=libasan.so) libstdc++.so.6'"
+
+# The thread sanitiser, on the tests that use many threads. It cannot follow a randomised address
+# space on every kernel, which `setarch` turns off. It sees no access by Python or NumPy.
+sanitize-threads: build/settings $(VENV)/group-build $(VENV)/group-test
+	BOOSTCORE_SANITIZE=threads BOOSTCORE_BUILD_ISAS=baseline \
+		$(BIN)/python setup.py --quiet build --build-lib build/threads/lib
+	PYTHONSAFEPATH=1 PYTHONPATH="$(CURDIR)/build/threads/lib" OPENBLAS_NUM_THREADS=1 \
+		setarch --addr-no-randomize env LD_PRELOAD="$$($(CC) -print-file-name=libtsan.so)" \
+		$(BIN)/python -m pytest --capture sys --override-ini "pythonpath=build/threads/lib ." \
+		tests/kernels/test_thread_pool.py tests/training/test_many_threads.py $(ARGS)
 
 clean:
 	rm -rf build dist boostcore/_builds boostcore/*.so boostcore/*.pyd

@@ -1,8 +1,9 @@
 """Compile each Cython module once per instruction set; `boostcore.isa` picks one at import.
 
 BOOSTCORE_BUILD_ISAS=avx2,baseline builds only those. BOOSTCORE_SANITIZE=1 builds with bounds
-checks and the address and undefined-behaviour sanitisers. BOOSTCORE_WINDOWS_PYTHON=FOLDER builds,
-on any system, for the Windows Python in that folder, which must have NumPy.
+checks and the address and undefined-behaviour sanitisers, and BOOSTCORE_SANITIZE=threads with the
+thread sanitiser. BOOSTCORE_WINDOWS_PYTHON=FOLDER builds, on any system, for the Windows Python in
+that folder, which must have NumPy.
 """
 
 import copy
@@ -19,7 +20,8 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 SANITIZE = os.environ.get("BOOSTCORE_SANITIZE") == "1"
-BUILD_FOLDER = "build/sanitize" if SANITIZE else "build"
+SANITIZE_THREADS = os.environ.get("BOOSTCORE_SANITIZE") == "threads"
+BUILD_FOLDER = "build/sanitize" if SANITIZE else "build/threads" if SANITIZE_THREADS else "build"
 
 WINDOWS_PYTHON = os.environ.get("BOOSTCORE_WINDOWS_PYTHON")
 FOR_WINDOWS = sys.platform == "win32" or bool(WINDOWS_PYTHON)
@@ -76,6 +78,9 @@ if SANITIZE:
     SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover"]
     FLAGS += ["-O1", "-g1", "-fno-wrapv", *SANITIZERS]
     LINK_FLAGS += SANITIZERS
+if SANITIZE_THREADS:
+    FLAGS += ["-O1", "-g1", "-fsanitize=thread"]
+    LINK_FLAGS += ["-fsanitize=thread"]
 
 if WINDOWS_PYTHON:
     NUMPY_HEADERS = f"{WINDOWS_PYTHON}/Lib/site-packages/numpy/_core/include"
@@ -154,7 +159,7 @@ class BuildEachIsa(build_ext):
         build_ext.build_extension(builder, ext)
 
     def copy_extensions_to_source(self) -> None:
-        if SANITIZE:
+        if SANITIZE or SANITIZE_THREADS:
             raise SystemExit("Instrumented modules stay out of the source: use `make sanitize`.")
         for ext in self.extensions:
             Path(*ext.name.split(".")[:-1]).mkdir(parents=True, exist_ok=True)
