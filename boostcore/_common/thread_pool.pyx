@@ -173,9 +173,12 @@ cdef class ThreadPool:
 
     cdef int check_interrupt(self) except -1 nogil:
         """Raise after Ctrl-C. Long tasks call this now and then, on their `member` pool."""
-        if self.whole is not None and atomic_load(&self.whole.failed, ACQUIRE):
-            with gil:
-                raise Cancelled
+        cdef void* outer = <void*>self.whole
+        while outer != <void*>None:
+            if atomic_load(&(<ThreadPool>outer).failed, ACQUIRE):
+                with gil:
+                    raise Cancelled
+            outer = <void*>(<ThreadPool>outer).whole
         if self.watches_signals and omp_get_wtime() > self.next_signal_check:
             self.next_signal_check = omp_get_wtime() + SIGNAL_CHECK_SECONDS
             with gil:

@@ -405,17 +405,20 @@ cdef class Histograms:
         cdef bint is_block = end - first == 2 and share_a_block(group, group + 1)
         cdef const Shard* shard
         cdef const Entry* entries
-        cdef Py_ssize_t count, skipped
-        # Positions count `n_parts` for each shard.
-        cdef Py_ssize_t position = part * n_shards, end_position = position + n_shards, low, high
-        while position < end_position:
-            shard, low = &shards[position // n_parts], position % n_parts
-            high = min(low + end_position - position, n_parts)
-            position += high - low
-            count = span_of(shard, node, ORDINARY).count
-            skipped = count * low // n_parts
-            entries = entries_of(shard, node, ORDINARY) + skipped
-            count = count * high // n_parts - skipped
+        cdef Py_ssize_t number, count, skipped, low, high
+        # The run's ends, in units of which each shard has `n_parts`.
+        cdef Py_ssize_t start = part * n_shards, stop = start + n_shards
+        cdef Py_ssize_t first_shard = start // n_parts, end_shard = (stop - 1) // n_parts + 1
+        # Other threads have just written the lists, so all are asked for before any is needed.
+        for number in range(first_shard, end_shard):
+            prefetch_to_l1(entries_of(&shards[number], node, ORDINARY))
+        for number in range(first_shard, end_shard):
+            shard = &shards[number]
+            low, high = max(start - number * n_parts, 0), min(stop - number * n_parts, n_parts)
+            entries, count = entries_of(shard, node, ORDINARY), span_of(shard, node, ORDINARY).count
+            if high - low < n_parts:
+                skipped = count * low // n_parts
+                entries, count = entries + skipped, count * high // n_parts - skipped
             if is_block:
                 self._add_ordinary(entries, count, shard.first_row, first, first + 1, scratch)
             for index in range(first, end):

@@ -17,7 +17,7 @@ cdef enum:
     LOOKAHEAD_ROOM = 64
     STRIDE = 8
     # Beyond two shards, a smaller one would cost each node more than another thread saves.
-    MIN_SHARD_ROWS = 2048
+    MIN_SHARD_ROWS = 4096
     # A bitmap's cost follows the shard's rows, and a list's the node's. Up to this ratio of the
     # two, the bitmap is faster.
     MAX_ROWS_PER_SET_BIT = 4

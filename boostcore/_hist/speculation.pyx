@@ -53,8 +53,8 @@ cdef class SplitRanking:
         cdef int64_t n_likely = self.count
         cdef int32_t place, count = 0
         if grower.limits.max_leaf_nodes:
-            # The other half of the remaining splits is left for nodes that are not known yet.
-            n_likely = min(n_likely, (grower.limits.max_leaf_nodes - grower.n_splits) // 2)
+            # A quarter of the remaining splits is left for nodes that are not known yet.
+            n_likely = min(n_likely, (grower.limits.max_leaf_nodes - grower.n_splits) * 3 // 4)
         for place in range(self.count - 1, self.count - 1 - n_likely, -1):
             if count == max_nodes:
                 break

@@ -16,7 +16,9 @@ cdef enum:
     # With this many, the threads end at about the same time.
     TASKS_PER_THREAD = 4
     # Merging a part of this many rows costs little beside summing it.
-    AMPLE_PART_ROWS = 4096
+    AMPLE_PART_ROWS = 2048
+    # Below this, two threads do better with a group each than with half of the rows each.
+    MIN_ROWS_TO_HALVE = 8192
     MIN_PART_ROWS = 256
 
 
@@ -54,7 +56,7 @@ cdef class SumTasks:
                 n_threads,
                 n_rows // max(min_part_rows(&groups[first], self.n_table_rows), MIN_PART_ROWS),
             )
-            if n_parts > end - first or (n_parts == 2 and n_rows >= 2 * AMPLE_PART_ROWS):
+            if n_parts > end - first or (n_parts == 2 and n_rows >= MIN_ROWS_TO_HALVE):
                 self._add(step, first, end, n_parts, wide)
             elif needs_more and end - first == 2:
                 self._add(step, first, first + 1, 1, wide)

@@ -22,6 +22,8 @@ cdef enum:
     FINEST_SHARE = 8
     # So many distinct values get a bin each however rare they are.
     FEW_VALUES = 16
+    # Fewer rows are not worth another thread's reading.
+    MIN_RUN_ROWS = 8192
 
 
 @cython.final
@@ -87,6 +89,14 @@ cdef class DistinctValues:
             count = min(<Py_ssize_t>BLOCK, end - start)
             table.read(column, start, count, block)
             self.add(block, count)
+
+    cdef void merge(self, DistinctValues other) noexcept nogil:
+        cdef Py_ssize_t n_nonzero = self.n_nonzero + other.n_nonzero
+        self.add(&other.slots[0], other.n_slots)
+        self.n_nonzero = n_nonzero
+        self.low, self.high = min(self.low, other.low), max(self.high, other.high)
+        self.has_minus_infinity |= other.has_minus_infinity
+        self.has_infinity |= other.has_infinity
 
     cdef bint suffices(self, double finest_bin) noexcept nogil:
         """Whether each value gets its own bin. A sparse column's many rare values do not."""
@@ -246,32 +256,72 @@ cdef class EdgeFinder:
         return self.edges[:n_edges].copy()
 
 
-def find_edges(Columns table, Columns sample, features, Py_ssize_t max_bins, ThreadPool pool):
-    """Return the ascending edges of each of a few `features`; bin `b` holds `x <= edges[b]`.
-
-    The features are read together, so that a row-major table passes through the cache once.
-    """
+cdef int add_rows(
+    Columns table, const int64_t[::1] columns, Py_ssize_t first, Py_ssize_t end, list distincts,
+    ThreadPool pool,
+) except -1:
     cdef double block[BLOCK]
     cdef Py_ssize_t j, start, count
-    cdef const int64_t[::1] columns = np.asarray(features, dtype=np.int64)
-    cdef EdgeFinder finder = EdgeFinder(max_bins, table.n_rows, sample.n_rows)
-    distincts = [DistinctValues(finder.max_values) for _ in features]
     cdef const uint64_t[::1] addresses = np.array([id(one) for one in distincts], dtype=np.uint64)
-    samples = np.empty((len(distincts), finder.sample_capacity))
-    cdef double[:, ::1] sampled = samples
     with nogil:
-        for start from 0 <= start < table.n_rows by BLOCK:
+        for start from first <= start < end by BLOCK:
             pool.check_interrupt()
-            count = min(<Py_ssize_t>BLOCK, table.n_rows - start)
+            count = min(<Py_ssize_t>BLOCK, end - start)
             for j in range(columns.shape[0]):
                 table.read(columns[j], start, count, block)
                 (<DistinctValues><void*>addresses[j]).add(block, count)
-        for start from 0 <= start < sample.n_rows by BLOCK:
-            count = min(<Py_ssize_t>BLOCK, sample.n_rows - start)
+    return 0
+
+
+cdef int copy_rows(
+    Columns table, const int64_t[::1] columns, const uint8_t[::1] is_wanted, Py_ssize_t first,
+    Py_ssize_t end, double[:, ::1] copies,
+) except -1:
+    cdef Py_ssize_t j, start, count
+    with nogil:
+        for start from first <= start < end by BLOCK:
+            count = min(<Py_ssize_t>BLOCK, end - start)
             for j in range(columns.shape[0]):
-                if not (<DistinctValues><void*>addresses[j]).suffices(finder.finest_bin):
-                    sample.read(columns[j], start, count, &sampled[j, start])
-    return [finder.find(one, values, sample.n_rows, 0) for one, values in zip(distincts, samples)]
+                if is_wanted[j]:
+                    table.read(columns[j], start, count, &copies[j, start])
+    return 0
+
+
+def find_edges(Columns table, Columns sample, features, Py_ssize_t max_bins, ThreadPool pool):
+    """Return the ascending edges of each of a few `features`; bin `b` holds `x <= edges[b]`.
+
+    The features are read together, so that a row-major table passes through the cache once. Each
+    thread reads a run of the rows.
+    """
+    cdef EdgeFinder finder = EdgeFinder(max_bins, table.n_rows, sample.n_rows)
+    cdef DistinctValues distinct
+    columns, finders = np.asarray(features, dtype=np.int64), {0: finder}
+    n_runs = min(pool.size, table.n_rows // max(MIN_RUN_ROWS, 8 * finder.max_values) + 1)
+    by_run = [[DistinctValues(finder.max_values) for _ in columns] for _ in range(n_runs)]
+    samples, found = np.empty((len(columns), finder.sample_capacity)), [None] * len(columns)
+    needs_sample = np.empty(len(columns), np.uint8)
+
+    def read_table(run, worker):
+        first, end = run * table.n_rows // n_runs, (run + 1) * table.n_rows // n_runs
+        add_rows(table, columns, first, end, by_run[run], pool.member(worker))
+
+    def read_sample(run, worker):
+        first, end = run * sample.n_rows // n_runs, (run + 1) * sample.n_rows // n_runs
+        copy_rows(sample, columns, needs_sample, first, end, samples)
+
+    def find(j, worker):
+        if worker not in finders:
+            finders[worker] = EdgeFinder(max_bins, table.n_rows, sample.n_rows)
+        found[j] = (<EdgeFinder>finders[worker]).find(by_run[0][j], samples[j], sample.n_rows, 0)
+
+    pool.each(read_table, n_runs)
+    for j, distinct in enumerate(by_run[0]):
+        for others in by_run[1:]:
+            distinct.merge(others[j])
+        needs_sample[j] = not distinct.suffices(finder.finest_bin)
+    pool.each(read_sample, n_runs)
+    pool.each(find, len(columns))
+    return found
 
 
 def find_stored_edges(

@@ -74,11 +74,14 @@ def learn_dense_bins(
     together = _COLUMNS_READ_TOGETHER if table.row_major else 1
     found: list[np.ndarray] = [np.empty(0)] * len(numeric)
 
-    def find(task: int, worker: int) -> None:
+    def find(task: int, subpool: ThreadPool) -> None:
         span = slice(task * together, (task + 1) * together)
-        found[span] = find_edges(table, sample, numeric[span], max_bins, pool.member(worker))
+        found[span] = find_edges(table, sample, numeric[span], max_bins, subpool)
 
-    pool.each(find, -(-len(numeric) // together))
+    # The samples that are held at once take no more memory than the bins will: 2 bytes a cell.
+    n_tasks = -(-len(numeric) // together)
+    affordable = max(n_tasks * 2 * table.n_rows // (8 * sample.n_rows), 2)
+    pool.divide(max(min(pool.size, n_tasks, affordable), 1)).each(find, n_tasks)
     return Bins.of(n_categories, numeric, found)
 
 
