@@ -21,16 +21,4 @@ def draw_by_gradient(
     key: int,
     pool: ThreadPool,
 ) -> None: ...
-def draw_split_sample(
-    gradients: np.ndarray,
-    hessians: np.ndarray,
-    roles: np.ndarray | None,
-    certain: np.ndarray,
-    sample: tuple[np.ndarray, np.ndarray, np.ndarray],
-    first_row: int,
-    min_chance: float,
-    slope: float,
-    key: int,
-    pool: ThreadPool,
-) -> None: ...
 def mix_hashes(key: int, row_hashes: np.ndarray) -> np.ndarray: ...

@@ -24,5 +24,4 @@ class HistogramGrower(Grower):
         excluded: np.ndarray | None,
         rounding_key: int,
         key: int,
-        drops_excluded: bool = False,
     ) -> None: ...

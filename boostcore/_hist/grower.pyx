@@ -22,7 +22,6 @@ from boostcore._hist.histogram cimport (
     bins_of, borrow_histograms, clear, collect, copy_sparse_group, cumulate, cumulative_sums, place,
 )
 from boostcore._hist.layout cimport GroupLayout, feature_at, needs_sides
-from boostcore._hist.row_partition cimport NOT_IN_BAG, span_of
 from boostcore._hist.speculation cimport undo_unused_splits
 from boostcore._hist.sum_tasks cimport cost_of
 from boostcore._hist.tentative_split cimport draw_threshold, gains_nothing, gradients_vary
@@ -129,22 +128,18 @@ cdef class HistogramGrower(Grower):
 
     def grow(
         self, const float[::1] gradients, const float[::1] hessians, const uint8_t[::1] excluded,
-        uint32_t rounding_key, uint64_t key, bint drops_excluded=False,
+        uint32_t rounding_key, uint64_t key,
     ):
-        """Grow a tree on the rows that are not `excluded`.
+        """Grow a tree on the rows that are not `excluded`. Those too are sent to their leaves.
 
-        Those too are sent to their leaves, unless it `drops_excluded`.
+        If the `gradients` are sampled, only the sample is.
         """
         cdef const uint8_t* out_of_bag = NULL if excluded is None else <uint8_t*>&excluded[0]
         cdef int32_t node
-        cdef Py_ssize_t shard
         self.histograms = borrow_histograms(self.layout, self.gradients, self.pool)
         self.has_tentative_splits = False
         with nogil:
             self.gradients.quantise(&gradients[0], &hessians[0], out_of_bag, rounding_key)
-            if drops_excluded:
-                for shard in range(self.rows.n_shards):
-                    span_of(&self.rows.shards[shard], 0, NOT_IN_BAG).count = 0
             self.choice.start_tree(key)
             self.grow_tree(key)
             if self.ranking is not None:
@@ -499,7 +494,7 @@ cdef class HistogramGrower(Grower):
         return 0
 
     cdef bint _is_heavier(self, Sums left, Sums total) noexcept nogil:
-        if self.weighted:
+        if self.weighted or self.gradients.is_sampled:
             return 2 * left.hessian >= total.hessian
         return 2 * left.count >= total.count
 

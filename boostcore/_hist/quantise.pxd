@@ -4,6 +4,7 @@ from boostcore._common.arena cimport Arena
 from boostcore._common.cells cimport Sums
 from boostcore._common.thread_pool cimport ThreadPool
 from boostcore._hist.row_partition cimport Shard, Shards
+from boostcore._hist.row_sample cimport Chances
 
 
 cdef struct Scale:
@@ -43,25 +44,29 @@ cdef class Gradients:
     cdef const float* hessians
     cdef const uint8_t* excluded
     cdef uint32_t key
+    # Set before `quantise`, to put only a sample into the root. The others reach no leaf.
+    cdef bint is_sampled
+    cdef Chances chances
     cdef Scale gradient_scale, hessian_scale
     cdef double ceiling
     cdef Sums total
     # A packed cell can hold any `capacity` ordinary rows, and any node of up to `packed_rows`.
     cdef int64_t capacity, packed_rows
 
-    cdef int measure(
-        self, const float* gradients, const float* hessians, const uint8_t* excluded
-    ) except -1 nogil
+    cdef bint has_outliers(self) noexcept nogil
     cdef bint has_mixed_kinds(self) noexcept nogil
     cdef int quantise(
         self, const float* gradients, const float* hessians, const uint8_t* excluded, uint32_t key
     ) except -1 nogil
     cdef Sums outlier(self, Py_ssize_t row) noexcept nogil
     cdef int64_t sum_squares(self, const Shard* shard, int32_t node) noexcept nogil
+    cdef int _measure(self) except -1 nogil
     cdef int _add_up(
         self, int64_t* words, Py_ssize_t count, Py_ssize_t n_maxima
     ) except -1 nogil
     cdef int _choose_scale(self, int which, Scale* scale) except -1 nogil
 
 
-cdef void find_kinds(Gradients self, const Shard* shard, uint8_t* kinds) noexcept nogil
+cdef void find_kinds(
+    Gradients self, Py_ssize_t first, Py_ssize_t n_rows, uint8_t* kinds
+) noexcept nogil

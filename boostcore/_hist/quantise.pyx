@@ -13,7 +13,8 @@ from boostcore._common.cells cimport GRADIENT_BITS, ROW_MASK, add, gradient_of, 
 from boostcore._common.hashing cimport hash_row
 from boostcore._common.partition cimport Entry
 from boostcore._common.simd cimport bits_float, float_bits
-from boostcore._hist.row_partition cimport NOT_IN_BAG, ORDINARY, OUTLYING, entries_of, span_of
+from boostcore._hist.row_partition cimport NOT_IN_BAG, ORDINARY, OUTLYING, Span, entries_of, span_of
+from boostcore._hist.row_sample cimport MAX_DRAWN, DrawnRows, RowRun, draw_sample
 
 cdef enum:
     MIN_BITS = 8
@@ -65,18 +66,21 @@ cdef inline int32_t round_randomly(float size, float scale, uint32_t noise) noex
     return (<int32_t>(size * scale) + <int32_t>(noise & ((1 << NOISE_BITS) - 1))) >> NOISE_BITS
 
 
-cdef void round_rows(Gradients self, const Shard* shard) noexcept nogil:
-    cdef const float* gradients = self.gradients + shard.first_row
-    cdef const float* hessians = self.hessians + shard.first_row
+cdef inline void round_rows(
+    Gradients self, const Shard* shard, const float* gradients, const float* hessians,
+    const int32_t* rows, int32_t count, Entry* entries,
+) noexcept nogil:
+    """Make the entries of some `rows` of a shard, or with NULL of the first `count`."""
     cdef float gradient_limit = self.gradient_scale.limit, hessian_limit = self.hessian_scale.limit
     cdef float gradient_units = ldexp(self.gradient_scale.units, NOISE_BITS)
     cdef float hessian_units = ldexp(self.hessian_scale.units, NOISE_BITS)
     cdef uint32_t noise, key = self.key, first_row = self.first_row + shard.first_row
-    cdef uint32_t* halves = <uint32_t*>shard.bitmap.by_row
-    cdef int32_t i, gradient, hessian, n_rows = shard.n_rows
+    cdef uint32_t* halves = <uint32_t*>entries
+    cdef int32_t i, row, gradient, hessian
     cdef float size
-    for i in range(n_rows):
-        noise = hash_row(key, first_row + i)
+    for i in range(count):
+        row = i if rows == NULL else rows[i]
+        noise = hash_row(key, first_row + row)
         # Rounding the size alone makes the model symmetric in the sign of the target.
         size = fabsf(gradients[i])
         size = size if size < gradient_limit else gradient_limit
@@ -85,32 +89,101 @@ cdef void round_rows(Gradients self, const Shard* shard) noexcept nogil:
         size = hessians[i] if hessians[i] < hessian_limit else hessian_limit
         hessian = round_randomly(size, hessian_units, noise >> 16)
         # This is `pack`, done on each half of the word, which vectorises twice as wide.
-        halves[2 * <Py_ssize_t>i] = <uint32_t>hessian << 16 | <uint32_t>i
+        halves[2 * <Py_ssize_t>i] = <uint32_t>hessian << 16 | <uint32_t>row
         halves[2 * <Py_ssize_t>i + 1] = <uint32_t>gradient << 8 | <uint32_t>hessian >> 16
 
 
-cdef void find_kinds(Gradients self, const Shard* shard, uint8_t* kinds) noexcept nogil:
+cdef inline bint is_outlying(
+    float gradient, float hessian, float gradient_limit, float hessian_limit
+) noexcept nogil:
+    return (fabsf(gradient) > gradient_limit) | (hessian > hessian_limit)
+
+
+cdef void find_kinds(
+    Gradients self, Py_ssize_t first, Py_ssize_t n_rows, uint8_t* kinds
+) noexcept nogil:
+    cdef const float* gradients = self.gradients + first
+    cdef const float* hessians = self.hessians + first
+    cdef float gradient_limit = self.gradient_scale.limit, hessian_limit = self.hessian_scale.limit
+    cdef const uint8_t* excluded = self.excluded
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        kinds[i] = is_outlying(gradients[i], hessians[i], gradient_limit, hessian_limit)
+    if excluded != NULL:
+        excluded += first
+        for i in range(n_rows):
+            kinds[i] = NOT_IN_BAG if excluded[i] else kinds[i]
+
+
+cdef void list_all_rows(Gradients self, Py_ssize_t index, int worker) noexcept nogil:
+    cdef const Shard* shard = &self.rows.shards[index]
+    round_rows(
+        self, shard, self.gradients + shard.first_row, self.hessians + shard.first_row, NULL,
+        shard.n_rows, shard.bitmap.by_row,
+    )
+    if self.has_mixed_kinds():
+        find_kinds(self, shard.first_row, shard.n_rows, self.rows.flags_of(worker))
+    self.rows.sort_by_kind(index, self.has_mixed_kinds(), worker)
+
+
+cdef Py_ssize_t take_outliers(
+    Gradients self, const Shard* shard, DrawnRows* drawn, Entry* outliers
+) noexcept nogil:
+    """Move the outlying rows from `drawn` to `outliers`, and return their number."""
     cdef const float* gradients = self.gradients + shard.first_row
     cdef const float* hessians = self.hessians + shard.first_row
     cdef float gradient_limit = self.gradient_scale.limit, hessian_limit = self.hessian_scale.limit
-    cdef const uint8_t* excluded = self.excluded
-    cdef Py_ssize_t i, n_rows = shard.n_rows
-    for i in range(n_rows):
-        kinds[i] = (fabsf(gradients[i]) > gradient_limit) | (hessians[i] > hessian_limit)
-    if excluded != NULL:
-        excluded += shard.first_row
-        for i in range(n_rows):
-            kinds[i] = NOT_IN_BAG if excluded[i] else kinds[i]
+    cdef Py_ssize_t i, row, n_taken = 0
+    for i in range(drawn.count):
+        row = drawn.places[i]
+        if is_outlying(gradients[row], hessians[row], gradient_limit, hessian_limit):
+            outliers[n_taken] = row
+            n_taken += 1
+        elif n_taken:
+            drawn.places[i - n_taken] = row
+            drawn.gradients[i - n_taken] = drawn.gradients[i]
+            drawn.hessians[i - n_taken] = drawn.hessians[i]
+    drawn.count -= n_taken
+    return n_taken
+
+
+cdef void list_sample(Gradients self, Py_ssize_t index) noexcept nogil:
+    """A sample needs no bitmap, so the outlying rows are listed where its entries would be."""
+    cdef Shard* shard = &self.rows.shards[index]
+    cdef Py_ssize_t i, start, row, n_ordinary = 0, n_outlying = 0
+    cdef DrawnRows drawn
+    cdef RowRun run
+    for start from 0 <= start < shard.n_rows by MAX_DRAWN:
+        row = shard.first_row + start
+        run = RowRun(
+            self.gradients + row, self.hessians + row, NULL, self.chances.certain + row,
+            self.first_row + row, min(<Py_ssize_t>MAX_DRAWN, shard.n_rows - start),
+        )
+        if self.excluded != NULL:
+            run.excluded = self.excluded + row
+        draw_sample(self.chances, run, &drawn)
+        for i in range(drawn.count):
+            drawn.places[i] += start
+        if self.has_outliers():
+            n_outlying += take_outliers(self, shard, &drawn, shard.bitmap.by_row + n_outlying)
+        round_rows(
+            self, shard, drawn.gradients, drawn.hessians, drawn.places, drawn.count,
+            shard.entries + n_ordinary,
+        )
+        n_ordinary += drawn.count
+    shard.bitmap_node = -1
+    span_of(shard, 0, ORDINARY)[0] = Span(0, n_ordinary)
+    span_of(shard, 0, OUTLYING)[0] = Span(shard.bitmap.by_row - shard.entries, n_outlying)
+    span_of(shard, 0, NOT_IN_BAG)[0] = Span(0, 0)
 
 
 cdef int pack_shard(void* context, Py_ssize_t index, int worker) except -1 nogil:
     cdef const Shard* shard = &(<Gradients>context).rows.shards[index]
     cdef Packed* tally = &(<Gradients>context).tallies[worker].packed
-    cdef bint mixed = (<Gradients>context).has_mixed_kinds()
-    round_rows(<Gradients>context, shard)
-    if mixed:
-        find_kinds(<Gradients>context, shard, (<Gradients>context).rows.flags_of(worker))
-    (<Gradients>context).rows.sort_by_kind(index, mixed, worker)
+    if (<Gradients>context).is_sampled:
+        list_sample(<Gradients>context, index)
+    else:
+        list_all_rows(<Gradients>context, index, worker)
 
     # Neither sum can pass 2**30, because the more rows there are, the fewer bits each gets.
     cdef int32_t gradient = 0, hessian = 0
@@ -157,11 +230,8 @@ cdef class Gradients:
         self.bits = min(max(self.bits, MIN_BITS), MAX_BITS)
         self.capacity = (1 << (GRADIENT_BITS - self.bits)) - 1
 
-    cdef int measure(
-        self, const float* gradients, const float* hessians, const uint8_t* excluded
-    ) except -1 nogil:
-        """Take these values, and choose their scales."""
-        self.gradients, self.hessians, self.excluded = gradients, hessians, excluded
+    cdef int _measure(self) except -1 nogil:
+        """Choose the scales of the gradients and the hessians."""
         memset(self.tallies, 0, self.pool.size * sizeof(Tally))
         self.pool.run(measure_shard, <void*>self, self.rows.n_shards)
         self._add_up(<int64_t*>&self.tallies[0].sizes, sizeof(Sizes) // sizeof(int64_t), 2)
@@ -169,13 +239,15 @@ cdef class Gradients:
         self._choose_scale(1, &self.hessian_scale)
         return 0
 
-    cdef bint has_mixed_kinds(self) noexcept nogil:
-        """Whether any row may be outlying or out of the bag."""
+    cdef bint has_outliers(self) noexcept nogil:
         return (
-            self.excluded != NULL
-            or self.gradient_scale.largest > self.gradient_scale.limit
+            self.gradient_scale.largest > self.gradient_scale.limit
             or self.hessian_scale.largest > self.hessian_scale.limit
         )
+
+    cdef bint has_mixed_kinds(self) noexcept nogil:
+        """Whether any row may be outlying or out of the bag."""
+        return self.excluded != NULL or self.has_outliers()
 
     cdef int quantise(
         self, const float* gradients, const float* hessians, const uint8_t* excluded, uint32_t key
@@ -183,8 +255,8 @@ cdef class Gradients:
         """Put every row into the root. Rows with `excluded` set are out of bag. It may be NULL."""
         cdef Packed* packed = &self.tallies[0].packed
         cdef Packed ordinary
-        self.key = key
-        self.measure(gradients, hessians, excluded)
+        self.gradients, self.hessians, self.excluded, self.key = gradients, hessians, excluded, key
+        self._measure()
         self.pool.run(pack_shard, <void*>self, self.rows.n_shards)
         self._add_up(<int64_t*>packed, sizeof(Packed) // sizeof(int64_t), 0)
         ordinary = packed[0]
@@ -238,6 +310,7 @@ cdef class Gradients:
         cdef const int64_t* counts = &self.tallies[0].sizes.exponents[which][0]
         cdef int32_t exponent, largest = self.tallies[0].sizes.largest_bits[which]
         cdef int64_t n_sampled = 0, n_above = 0
+        cdef double slope
         for exponent in range(1, 256):
             n_sampled += counts[exponent]
         if largest >= INFINITY_BITS:
@@ -251,8 +324,14 @@ cdef class Gradients:
             exponent -= 1
         scale.largest = bits_float(largest)
         scale.limit = max(ldexp(1, exponent - 126 + HEADROOM), self.natural_limit)
+        scale.limit = min(scale.limit, scale.largest)
+        if self.is_sampled:
+            # No value that is divided by its chance exceeds this, so outlying rows are certain to
+            # be drawn, and keep their own values.
+            slope = self.chances.per_hessian if which else self.chances.per_gradient
+            scale.limit = max(scale.limit, min(1 / slope, scale.largest / self.chances.least))
         # The floor keeps `units` within float32.
-        scale.limit = power_of_two_from(max(min(scale.limit, scale.largest), ldexp(1, -96)))
+        scale.limit = power_of_two_from(max(scale.limit, ldexp(1, -96)))
         scale.units = ldexp(1, self.bits + which) / scale.limit
         return 0
 

@@ -1,14 +1,18 @@
-"""What `leaves` does from lists of rows, done from the leaf that `routing` finds for each row."""
+"""Trees that are grown on a sample, and then get their leaves' sums from all rows.
+
+What `leaves` does from lists of rows is done here from the leaf that `routing` finds for each row.
+"""
 
 from libc.math cimport fabs
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
-from libc.string cimport memset
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from boostcore._common.exp_log cimport units_for
 from boostcore._common.simd cimport double_bits
 from boostcore._hist.grower cimport HistogramGrower
 from boostcore._hist.quantise cimport Gradients, find_kinds
-from boostcore._hist.row_partition cimport N_KINDS, NOT_IN_BAG, ORDINARY, OUTLYING, Shard, Shards
+from boostcore._hist.routing cimport BLOCK_ROWS, Routes
+from boostcore._hist.row_partition cimport N_KINDS, ORDINARY, OUTLYING, Shard, Shards
+from boostcore._hist.row_sample cimport Chances
 from boostcore._tree cimport Node, is_leaf
 
 import numpy as np
@@ -21,63 +25,60 @@ cdef enum:
     N_FIELDS = 4
 
 
+def sample_next_tree(HistogramGrower grower, chances, const uint8_t[::1] certain, uint32_t key):
+    """Let the grower see only a sample, or with None all rows. `chances` begins a `Chances`."""
+    grower.gradients.is_sampled = chances is not None
+    if chances is not None:
+        grower.gradients.chances = Chances(chances[0], chances[1], chances[2], &certain[0], key)
+
+
 cdef struct RoutedSumJob:
     void* gradients
-    const uint8_t* leaves
+    void* routes
+    uint8_t* leaves
     const float* weights  # may be NULL
-    double units[N_KINDS][N_FIELDS]
-    int64_t* sums  # by worker, leaf, kind and field
+    # Values are rounded to whole steps by adding an offset, as in `sum_leaves`.
+    double offsets[N_KINDS][N_FIELDS]
+    uint64_t* sums  # by worker, leaf, kind and field
     Py_ssize_t n_leaves
 
 
 cdef inline void add_rows(
-    const RoutedSumJob* job, const Shard* shard, const uint8_t* kinds, const bint weighted,
-    int64_t* sums,
+    RoutedSumJob job, Py_ssize_t first, Py_ssize_t count, const uint8_t* kinds,
+    const bint weighted, uint64_t* sums,
 ) noexcept nogil:
     """Without `kinds`, all rows are ordinary."""
-    cdef const float* gradients = (<Gradients>job.gradients).gradients + shard.first_row
-    cdef const float* hessians = (<Gradients>job.gradients).hessians + shard.first_row
-    cdef const float* weights = job.weights + shard.first_row if weighted else NULL
-    cdef const uint8_t* leaves = job.leaves + shard.first_row
-    cdef uint64_t totals[256][N_KINDS][N_FIELDS]
-    cdef double offsets[N_KINDS][N_FIELDS]
+    cdef const float* gradients = (<Gradients>job.gradients).gradients + first
+    cdef const float* hessians = (<Gradients>job.gradients).hessians + first
+    cdef const float* weights = job.weights + first if weighted else NULL
+    cdef const uint8_t* leaves = job.leaves + first
     cdef uint64_t* own
-    cdef Py_ssize_t i, leaf, field, kind, n_rows = shard.n_rows
-    # Values are rounded to whole steps by adding an offset, as in `sum_leaves`.
-    for kind in range(N_KINDS):
-        for field in range(COUNT):
-            offsets[kind][field] = 6755399441055744.0 / job.units[kind][field]
-    memset(totals, 0, sizeof(totals))
-    for i in range(n_rows):
+    cdef Py_ssize_t i, kind
+    for i in range(count):
         kind = ORDINARY if kinds == NULL else kinds[i]
-        own = totals[leaves[i]][kind]
-        own[GRADIENT] += double_bits(gradients[i] + offsets[kind][GRADIENT])
-        own[HESSIAN] += double_bits(hessians[i] + offsets[kind][HESSIAN])
+        own = sums + (<Py_ssize_t>leaves[i] * N_KINDS + kind) * N_FIELDS
+        own[GRADIENT] += double_bits(gradients[i] + job.offsets[kind][GRADIENT])
+        own[HESSIAN] += double_bits(hessians[i] + job.offsets[kind][HESSIAN])
         own[COUNT] += 1
         if weighted:
-            own[WEIGHT] += double_bits(weights[i] + offsets[kind][WEIGHT])
-    for leaf in range(job.n_leaves):
-        for kind in range(ORDINARY, NOT_IN_BAG):
-            own = totals[leaf][kind]
-            for field in range(COUNT if weighted else WEIGHT):
-                own[field] -= own[COUNT] * double_bits(offsets[kind][field])
-            for field in range(N_FIELDS):
-                sums[(leaf * N_KINDS + kind) * N_FIELDS + field] += <int64_t>own[field]
+            own[WEIGHT] += double_bits(weights[i] + job.offsets[kind][WEIGHT])
 
 
-cdef int sum_shard(void* context, Py_ssize_t index, int worker) except -1 nogil:
+cdef int route_and_sum(void* context, Py_ssize_t index, int worker) except -1 nogil:
     cdef const RoutedSumJob* job = <RoutedSumJob*>context
-    cdef const Shard* shard = &(<Gradients>job.gradients).rows.shards[index]
-    cdef uint8_t* kinds = (<Gradients>job.gradients).rows.flags_of(worker)
-    cdef int64_t* sums = job.sums + worker * job.n_leaves * N_KINDS * N_FIELDS
+    cdef Py_ssize_t first = index * BLOCK_ROWS
+    cdef Py_ssize_t count = min((<Gradients>job.gradients).rows.n_rows - first, BLOCK_ROWS)
+    cdef uint64_t* sums = job.sums + worker * job.n_leaves * N_KINDS * N_FIELDS
+    cdef uint8_t kinds[BLOCK_ROWS]
+    (<Routes>job.routes).find_leaves(first, count, job.leaves + first)
     if job.weights == NULL and not (<Gradients>job.gradients).has_mixed_kinds():
-        add_rows(job, shard, NULL, False, sums)
+        add_rows(job[0], first, count, NULL, False, sums)
         return 0
-    find_kinds(<Gradients>job.gradients, shard, kinds)
+    find_kinds(<Gradients>job.gradients, first, count, kinds)
     if job.weights == NULL:
-        add_rows(job, shard, kinds, False, sums)
+        add_rows(job[0], first, count, kinds, False, sums)
     else:
-        add_rows(job, shard, kinds, True, sums)
+        add_rows(job[0], first, count, kinds, True, sums)
     return 0
 
 
@@ -108,23 +109,19 @@ cdef int describe_nodes(HistogramGrower grower, const double[:, ::1] by_leaf) ex
 
 
 def sum_routed_leaves(
-    HistogramGrower grower, const uint8_t[::1] leaves, const float[::1] gradients,
-    const float[::1] hessians, const uint8_t[::1] excluded, const float[::1] weights,
-    double largest_weight,
+    HistogramGrower grower, uint8_t[::1] leaves, const float[::1] weights, double largest_weight
 ):
-    """Return what `sum_leaves` does, for all rows that are not `excluded`.
+    """Write every row's leaf in the grower's last tree, and return what `sum_leaves` does.
 
-    The nodes of the grower's last tree get the counts and gains of these rows.
+    The sums are over all rows in the bag, whose counts and gains the tree's nodes get too.
     """
-    cdef const uint8_t* out_of_bag = NULL if excluded is None else <uint8_t*>&excluded[0]
     cdef Gradients measured = grower.gradients
-    with nogil:
-        measured.measure(&gradients[0], &hessians[0], out_of_bag)
+    cdef Routes routes = Routes(grower)
     cdef Py_ssize_t n_leaves = grower.splits_below[0] + 1, n_rows = measured.n_training_rows
-    by_worker = np.zeros((grower.pool.size, n_leaves, N_KINDS, N_FIELDS), np.int64)
-    cdef int64_t[:, :, :, ::1] sums = by_worker
+    by_worker = np.zeros((grower.pool.size, n_leaves, N_KINDS, N_FIELDS), np.uint64)
+    cdef uint64_t[:, :, :, ::1] sums = by_worker
     cdef RoutedSumJob job
-    job.gradients, job.leaves = <void*>measured, &leaves[0]
+    job.gradients, job.routes, job.leaves = <void*>measured, <void*>routes, &leaves[0]
     job.sums, job.n_leaves = &sums[0, 0, 0, 0], n_leaves
     job.weights = NULL if weights is None else <float*>&weights[0]
     units = np.ones((N_KINDS, N_FIELDS))
@@ -133,12 +130,15 @@ def sum_routed_leaves(
     units[OUTLYING, GRADIENT] = units_for(measured.gradient_scale.largest, n_rows)
     units[OUTLYING, HESSIAN] = units_for(measured.hessian_scale.largest, n_rows)
     units[:, WEIGHT] = units_for(largest_weight, n_rows)
-    job.units = units.tolist()
+    offsets = 6755399441055744.0 / units
+    job.offsets = offsets.tolist()
     with nogil:
-        grower.pool.run(sum_shard, &job, grower.rows.n_shards)
-    by_worker[0] = by_worker.sum(axis=0)
-    grower.pool.all_reduce(job.sums, n_leaves * N_KINDS * N_FIELDS, 0)
-    by_kind = by_worker[0] / units
+        grower.pool.run(route_and_sum, &job, (leaves.shape[0] - 1) // BLOCK_ROWS + 1)
+    by_worker[0] = totals = by_worker.sum(axis=0)
+    n_summed = WEIGHT if weights is None else COUNT
+    by_worker[0, ..., :n_summed] -= totals[..., COUNT:] * offsets[:, :n_summed].view(np.uint64)
+    grower.pool.all_reduce(<int64_t*>job.sums, n_leaves * N_KINDS * N_FIELDS, 0)
+    by_kind = by_worker[0].view(np.int64) / units
     by_leaf = by_kind[:, ORDINARY] + by_kind[:, OUTLYING]
     describe_nodes(grower, by_leaf)
     return by_leaf.T[:COUNT].copy()

@@ -4,36 +4,24 @@ Each row has a byte, which holds the number of the first leaf below the node tha
 One split after another updates these bytes, without moving any rows.
 """
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+cimport cython
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
-from boostcore._common.arena cimport Arena
-from boostcore._common.partition cimport SplitRule, code_at
+from boostcore._common.partition cimport code_at
 from boostcore._common.simd cimport trailing_zeros
 from boostcore._hist.grower cimport HistogramGrower
 from boostcore._hist.layout cimport Feature
 from boostcore._hist.row_bitmap cimport bits_of
-from boostcore._hist.row_partition cimport StoredColumn, first_stored_from, sends_right
+from boostcore._hist.row_partition cimport first_stored_from, sends_right
 from boostcore._tree cimport Node
 
 # A leaf's number must fit a byte.
 MAX_ROUTED_LEAVES = 256
 
 cdef enum:
-    # The bytes of this many rows stay in the L1 cache while all splits are applied.
-    BLOCK_ROWS = 8192
-
-
-cdef struct RoutedSplit:
-    const StoredColumn* column
-    SplitRule rule
-    uint8_t left, right  # the first leaf on each side
-
-
-cdef struct RoutingJob:
-    RoutedSplit* splits  # parents before their children
-    Py_ssize_t n_splits, n_rows
-    uint8_t* leaves
+    # A set of categories is tested as this many ranges at most. With more, looking up is faster.
+    MAX_RANGES = 16
 
 
 cdef void apply_to_bytes(
@@ -93,66 +81,89 @@ cdef void apply_to_sparse(
             leaves[i] = split.left
 
 
-cdef int route_block(void* context, Py_ssize_t index, int worker) except -1 nogil:
-    cdef const RoutingJob* job = <RoutingJob*>context
-    cdef Py_ssize_t i, first = index * BLOCK_ROWS
-    cdef Py_ssize_t count = min(job.n_rows - first, <Py_ssize_t>BLOCK_ROWS)
-    cdef uint8_t* leaves = job.leaves + first
-    cdef RoutedSplit split
-    memset(leaves, 0, count)
-    for i in range(job.n_splits):
-        split = job.splits[i]
-        if split.column.rows != NULL:
-            apply_to_sparse(split, first, count, leaves)
-        elif split.column.stride == 1 and split.rule.goes_right == NULL:
-            apply_to_bytes(split, first, count, leaves)
-        else:
-            apply_to_dense(split, first, count, leaves)
-    return 0
+cdef inline bint has_adjacent_bytes(const StoredColumn* column) noexcept nogil:
+    return column.rows == NULL and column.stride == 1
 
 
-cdef int describe_split(
-    HistogramGrower grower, const Node* node, RoutedSplit* split, Arena arena
+cdef int32_t list_ranges(RoutedSplit split, int32_t n_codes, RoutedSplit* ranges) noexcept:
+    """Write a split for each range of codes that go right. Return their number, or -1."""
+    cdef int32_t code, n_ranges = 0
+    for code in range(n_codes):
+        if not split.rule.goes_right[code]:
+            continue
+        if code and split.rule.goes_right[code - 1]:
+            ranges[n_ranges - 1].rule.n_right += 1
+            continue
+        if n_ranges == MAX_RANGES:
+            return -1
+        ranges[n_ranges] = split
+        ranges[n_ranges].rule = SplitRule(NULL, 0, NULL, code, 1)
+        n_ranges += 1
+    return n_ranges
+
+
+cdef int add_split(
+    Routes self, HistogramGrower grower, const Node* node, uint8_t left, uint8_t right
 ) except -1:
     cdef const Feature* feature = &grower.layout.features[grower.layout.positions[node.feature]]
+    cdef RoutedSplit split
     cdef const int32_t* listed
     cdef uint8_t* goes_right
-    cdef int32_t i, last_left = 0
-    split.column = &feature.column
+    cdef int32_t i, n_ranges, last_left = 0
+    split.column, split.left, split.right = &feature.column, left, right
     if node.categorical:
-        goes_right = <uint8_t*>arena.take(feature.n_bins + 1, 1)
+        goes_right = <uint8_t*>self.arena.take(feature.n_bins + 1, 1)
         memset(goes_right, not node.missing_left, feature.n_bins + 1)
         listed = grower.categories + <int64_t>node.threshold
         for i in range(1, listed[0] + 1):
             goes_right[listed[i]] = node.missing_left
         split.rule = SplitRule(NULL, 0, goes_right, 0, 0)
-        return 0
-    while last_left + 1 < feature.n_bins and feature.edges[last_left] < node.threshold:
-        last_left += 1
-    split.rule = SplitRule(
-        NULL, 0, NULL, last_left + 1, feature.n_bins - last_left - node.missing_left
-    )
+        if has_adjacent_bytes(split.column):
+            n_ranges = list_ranges(split, feature.n_bins + 1, self.splits + self.n_splits)
+            if n_ranges >= 0:
+                self.n_splits += n_ranges
+                return 0
+    else:
+        while last_left + 1 < feature.n_bins and feature.edges[last_left] < node.threshold:
+            last_left += 1
+        split.rule = SplitRule(
+            NULL, 0, NULL, last_left + 1, feature.n_bins - last_left - node.missing_left
+        )
+    self.splits[self.n_splits] = split
+    self.n_splits += 1
     return 0
 
 
-def route_rows(HistogramGrower grower, uint8_t[::1] leaves):
-    """Write each row's leaf in the grower's last tree, which has at most `MAX_ROUTED_LEAVES`."""
-    cdef Arena arena = Arena()
-    cdef RoutingJob job = RoutingJob(
-        <RoutedSplit*>arena.take(grower.n_nodes, sizeof(RoutedSplit)), 0, leaves.shape[0],
-        &leaves[0],
-    )
-    cdef uint8_t* first_leaves = <uint8_t*>arena.take(grower.n_nodes, 1)
-    cdef RoutedSplit* split
-    cdef int32_t node, left
-    for node in range(grower.n_nodes):
-        left = grower.nodes[node].left
-        if not left:
-            continue
-        split = &job.splits[job.n_splits]
-        job.n_splits += 1
-        split.left = first_leaves[left] = first_leaves[node]
-        split.right = first_leaves[left + 1] = split.left + grower.splits_below[left] + 1
-        describe_split(grower, &grower.nodes[node], split, arena)
-    with nogil:
-        grower.pool.run(route_block, &job, (job.n_rows - 1) // BLOCK_ROWS + 1)
+@cython.final
+cdef class Routes:
+    """The splits of a grower's last tree, which has at most `MAX_ROUTED_LEAVES`."""
+
+    def __cinit__(self, HistogramGrower grower):
+        self.arena = Arena()
+        self.splits = <RoutedSplit*>self.arena.take(
+            MAX_RANGES * grower.splits_below[0] + 1, sizeof(RoutedSplit)
+        )
+        cdef uint8_t* first_leaves = <uint8_t*>self.arena.take(grower.n_nodes, 1)
+        cdef int32_t node, left
+        for node in range(grower.n_nodes):
+            left = grower.nodes[node].left
+            if left:
+                first_leaves[left] = first_leaves[node]
+                first_leaves[left + 1] = first_leaves[node] + grower.splits_below[left] + 1
+                add_split(
+                    self, grower, &grower.nodes[node], first_leaves[left], first_leaves[left + 1]
+                )
+
+    cdef void find_leaves(self, Py_ssize_t first, Py_ssize_t count, uint8_t* leaves) noexcept nogil:
+        """Write the leaves of up to `BLOCK_ROWS` rows from `first` on."""
+        cdef RoutedSplit split
+        cdef int32_t i
+        memset(leaves, 0, count)
+        for i in range(self.n_splits):
+            split = self.splits[i]
+            if split.column.rows != NULL:
+                apply_to_sparse(split, first, count, leaves)
+            elif has_adjacent_bytes(split.column) and split.rule.goes_right == NULL:
+                apply_to_bytes(split, first, count, leaves)
+            else:
+                apply_to_dense(split, first, count, leaves)

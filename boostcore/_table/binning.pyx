@@ -214,6 +214,17 @@ def interleave(bundles, uint8_t[:, ::1] block, ThreadPool pool):
         pool.run(interleave_rows, &job, (job.n_rows + ROWS_PER_TASK - 1) // ROWS_PER_TASK)
 
 
+def count_codes(const code_t[:] codes, Py_ssize_t n_bins):
+    """Count the codes of each bin and of missing values, without widening them as NumPy does."""
+    counts = np.zeros(n_bins + 1, dtype=np.int64)
+    cdef int64_t[::1] view = counts
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(codes.shape[0]):
+            view[codes[row]] += 1
+    return counts
+
+
 def find_common_bin(const code_t[:] codes, Py_ssize_t n_bins):
     """Return the commonest bin among some codes, and its share of them."""
     cdef int32_t[::1] counts = np.zeros(n_bins + 1, dtype=np.int32)

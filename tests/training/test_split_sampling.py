@@ -6,10 +6,11 @@ import pytest
 from helpers.shared_fits import assert_same_model, classifier, regressor
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.metrics import log_loss
 
-from boostcore.model.links import IDENTITY
 from boostcore.training.boosting import split_sampling
+from boostcore.training.boosting.tree_maker import TreeMaker
 
 N_ROWS = 20_000
 RNG = np.random.default_rng(0)
@@ -26,21 +27,14 @@ def draws(monkeypatch):
     """Sample a fifth of the rows for one output, and list the share that each tree was given."""
     monkeypatch.setattr(split_sampling, "MIN_NOISE_ROWS", N_ROWS // 4)
     monkeypatch.setattr(split_sampling, "NOISE_ROWS_PER_LEAF", 10)
-    shares, draw = [], split_sampling.SplitSampler.draw
+    shares, finish = [], TreeMaker._finish_sampled
 
-    def record(*arguments):
-        sample = draw(*arguments)
-        shares.append(np.mean(sample.left_out == 0))
-        return sample
+    def record(maker, grower, output):
+        shares.append(grower.export()[3].sum() / maker._data.n_training_rows)
+        return finish(maker, grower, output)
 
-    monkeypatch.setattr(split_sampling.SplitSampler, "draw", record)
+    monkeypatch.setattr(TreeMaker, "_finish_sampled", record)
     return shares
-
-
-@pytest.fixture
-def squared_error_too(monkeypatch):
-    """Let squared error sample, since its leaves are plain means that are easy to check."""
-    monkeypatch.setattr(split_sampling, "SAMPLED_LINKS", (IDENTITY,))
 
 
 def with_every_kind_of_column():
@@ -53,13 +47,11 @@ def with_every_kind_of_column():
     return frame, Y + 6 * frame["16"] + 6 * frame["17"] + 2 * frame["kind"].isin(["b", "e"])
 
 
-@pytest.mark.usefixtures("squared_error_too")
 @pytest.mark.parametrize("weights", [None, WEIGHTS])
 @pytest.mark.parametrize("max_bins", [32, 300])
 def test_leaves_have_the_means_counts_and_gains_of_all_rows(weights, max_bins, draws, monkeypatch):
-    monkeypatch.setattr(split_sampling, "MAX_FEATURES", 100)
-    monkeypatch.setattr(split_sampling, "MAX_RARE_SHARE", 1)
-    monkeypatch.setattr(split_sampling, "_MIN_SAMPLED_PER_BIN", 0)
+    monkeypatch.setattr(split_sampling, "_PLAIN_FEATURES", 100)
+    monkeypatch.setattr(split_sampling, "_MIN_SAMPLED_PER_SIDE", 0)
     frame, y = with_every_kind_of_column()
     y = y.to_numpy() + 500 * (np.arange(N_ROWS) % 2000 == 0)
     settings = {"max_bins": max_bins, "max_leaf_nodes": 64, "min_samples_leaf": 2}
@@ -138,11 +130,11 @@ def test_limits_and_constraints_hold(draws):
         {"min_weight_fraction_leaf": 0.001},
         {"min_impurity_decrease": 1e-4},
         {"ccp_alpha": 1e-4},
-        {"max_leaf_nodes": 15},
         {"max_leaf_nodes": 257},
         {"max_leaf_nodes": None},
         {"max_bins": 16},
         {"min_samples_leaf": 500},
+        {"sampling": "uniform"},
     ],
     ids=str,
 )
@@ -151,13 +143,48 @@ def test_settings_that_rule_out_a_sample(given, draws):
     assert not draws
 
 
+@pytest.mark.parametrize("loss", ["absolute_error", "huber"])
+def test_leaves_that_are_no_newton_steps_rule_out_a_sample(loss, draws):
+    regressor(**SETTINGS, n_estimators=1, loss=loss).fit(X, Y)
+    assert not draws
+
+
 def test_tables_that_rule_out_a_sample(draws):
-    regressor(**SETTINGS, n_estimators=1).fit(X, Y)
     model, y = classifier(**SETTINGS, n_estimators=1), Y > 0
-    model.fit(X[: N_ROWS // 3], y[: N_ROWS // 3])
-    model.fit(X[:, :15], y)
-    model.fit(np.hstack([X, -X, X[:, :1] ** 2]), y)
-    model.set_params(categorical_features=[16]).fit(np.column_stack([X, np.arange(N_ROWS) % 9]), y)
+    model.fit(X[: N_ROWS // 8], y[: N_ROWS // 8])
+    model.fit(X[:, :3], y)
+    model.set_params(categorical_features=[16])
+    model.fit(np.column_stack([X, np.arange(N_ROWS) % 1000]), y)
     assert not draws
     model.fit(np.column_stack([X, np.arange(N_ROWS) % 8]), y)
     assert draws
+
+
+def test_the_sample_grows_to_all_rows_as_the_loss_nears_zero(draws):
+    regressor(**SETTINGS, n_estimators=20, learning_rate=0.3).fit(X, SIGNAL)
+    assert 2 < len(draws) < 15
+    assert draws[0] == pytest.approx(0.2, abs=0.02)
+    assert draws[-1] > 0.35
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "poisson"])
+def test_a_warm_start_draws_the_same_samples(loss, draws):
+    y = np.exp(Y / 2)
+    expected = regressor(**SETTINGS, loss=loss, n_estimators=8, learning_rate=0.3).fit(X, y)
+    assert len(draws) == 8
+    found = clone(expected).set_params(n_estimators=5, warm_start=True).fit(X, y)
+    found.set_params(n_estimators=8).fit(X, y)
+    assert_allclose(found.predict(X), expected.predict(X), rtol=1e-6)
+
+
+@pytest.mark.parametrize("n_categories", [5, 100])
+def test_rows_are_routed_by_sets_of_categories(n_categories, draws, monkeypatch):
+    """Few categories are tested as ranges of codes, and many are looked up."""
+    monkeypatch.setattr(split_sampling, "_MIN_SAMPLED_PER_SIDE", 0)
+    codes = np.random.default_rng(2).integers(0, n_categories, N_ROWS)
+    values, y = np.column_stack([X, codes]), Y + 2 * (codes % 2)
+    model = regressor(**SETTINGS, categorical_features=[16], min_samples_leaf=1, n_estimators=3)
+    model.fit(values, y)
+    assert len(draws) == 3
+    assert model.feature_importances_[16] > 0.2
+    assert model.train_score_[-1] == pytest.approx(np.mean((model.predict(values) - y) ** 2))

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse import csc_array
 
-from boostcore._table.binning import find_common_bin
+from boostcore._table.binning import count_codes, find_common_bin
 from boostcore.communicator import Communicator
 from boostcore.data.binning.bins import Bins
 
@@ -120,7 +120,7 @@ class BinnedTable:
         column, n_stored = self.columns[feature], self.n_training_rows
         if column.rows is not None:
             n_stored = column.count_uncommon(self.n_training_rows)
-        counts = np.bincount(column.codes[:n_stored], minlength=self.bins.counts[feature] + 1)
+        counts = count_codes(column.codes[:n_stored], self.bins.counts[feature])
         counts[column.common] += self.n_training_rows - n_stored
         return self.communicator.sum(counts)
 

@@ -15,6 +15,7 @@ from boostcore.training.boosting.row_sampling import EvenBags, GradientBags
 from boostcore.training.boosting.rows import RowState
 from boostcore.training.boosting.screening import FeatureScreen
 from boostcore.training.boosting.settings import BoostingSettings
+from boostcore.training.boosting.split_sampling import choose_split_sampler
 from boostcore.training.boosting.starts import Start
 from boostcore.training.boosting.tree_maker import TreeMaker
 
@@ -75,6 +76,7 @@ class Booster:
             return TreeMaker(features, self.loss, settings, *weighing, pool)
 
         self._maker = new_maker(data)
+        self._sampler = choose_split_sampler(data, self.loss, settings, self._max_leaves, pool)
         self._screen = FeatureScreen(data, new_maker, pool) if settings.screens_features else None
         self._evaluate()
         held_out_weight = self.held_out_loss.rows.held_out_weight
@@ -86,8 +88,13 @@ class Booster:
 
     def limit_leaves(self, max_leaves: int | None) -> None:
         """Set the size of the trees from the next round on."""
+        if max_leaves == self._max_leaves:
+            return
         self._max_leaves = max_leaves
         self._maker.limit_leaves(max_leaves)
+        self._sampler = choose_split_sampler(
+            self.data, self.loss, self.settings, max_leaves, self.pool
+        )
 
     def add_round(self) -> None:
         """Grow one tree per output."""
@@ -107,10 +114,12 @@ class Booster:
     def _grow_round(self, number: int) -> list[Tree]:
         key = derive_key(derive_key(self.settings.seed, number), 1)
         maker = self._maker_for_round()
+        if self._sampler is not None:
+            self._sampler.follow(self._totals.training)
         trees: dict[int, Tree] = {}
 
         def grow(output: int, worker: int | None) -> None:
-            trees[output] = maker.make(number, key, output, worker)
+            trees[output] = maker.make(number, key, output, self._sampler, worker)
 
         pool, n_outputs, n_apart = self.pool, self.loss.n_outputs, 0
         if (

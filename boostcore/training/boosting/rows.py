@@ -114,12 +114,12 @@ class RowState:
             hessians=self.hessians[own],
         )
 
-    def spaced(self, held_out: bool = False) -> np.ndarray:
+    def spaced(self, held_out: bool = False, min_rows: int = _MIN_SPACED_ROWS) -> np.ndarray:
         """Return the numbers of all training or held-out rows or, of very many, every k-th."""
         if self.roles is None:
             rows = np.arange(self.targets.shape[1])
         else:
             rows = np.flatnonzero(self.roles == HELD_OUT if held_out else self.roles < HELD_OUT)
         n_before, n_all = self.communicator.place(len(rows))
-        step = max(n_all // _MIN_SPACED_ROWS - 1, 0) | 1
+        step = max(n_all // min_rows - 1, 0) | 1
         return rows[-n_before % step :: step].copy()

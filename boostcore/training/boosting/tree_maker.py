@@ -11,12 +11,11 @@ from boostcore._hist.grower import HistogramGrower
 from boostcore._hist.leaves import add_to_scores, make_monotone, prune, sum_leaves
 from boostcore._hist.replay import replay
 from boostcore._hist.routed_leaves import add_routed_to_scores, sum_routed_leaves
-from boostcore._hist.routing import route_rows
 from boostcore.model.ensemble import Tree
 from boostcore.training.boosting.dataset import Dataset
 from boostcore.training.boosting.losses.base import Loss, square_of
 from boostcore.training.boosting.settings import BoostingSettings
-from boostcore.training.boosting.split_sampling import choose_split_sampler
+from boostcore.training.boosting.split_sampling import SplitSampler
 from boostcore.training.limits import count_features
 
 
@@ -36,7 +35,6 @@ class TreeMaker:
         pool: ThreadPool,
     ) -> None:
         self._data, self._rows, self._settings, self._pool = data, loss.rows, settings, pool
-        self._loss = loss
         self._losses = [loss.of_output(output) for output in range(loss.n_outputs)]
         self._weights, self._largest_weight = weights, largest_weight
         tree = settings.tree
@@ -47,7 +45,6 @@ class TreeMaker:
         # Histograms hold no sample weights, so to limit a leaf's they stand in for the hessians.
         self._splits_by_weight = bool(self._min_weight) and weights is not None
         self._prunes = self._splits_by_weight or tree.ccp_alpha > 0
-        self._sampler = choose_split_sampler(data, loss, settings, pool)
         self._is_monotone = bool(tree.monotone_constraints.any())
         n_usable = max(int(data.usable.sum()), 1)
         self._features_per_tree = count_features(tree.max_features_per_tree, n_usable)
@@ -61,23 +58,20 @@ class TreeMaker:
         tree = replace(tree, limits=replace(tree.limits, max_leaf_nodes=max_leaves))
         self._settings = replace(self._settings, tree=tree)
         self._growers.clear()
-        self._sampler = choose_split_sampler(self._data, self._loss, self._settings, self._pool)
 
-    def make(self, number: int, key: int, output: int, worker: int | None) -> Tree:
+    def make(
+        self, number: int, key: int, output: int, sampler: SplitSampler | None, worker: int | None
+    ) -> Tree:
         """Make one output's tree of round `number`, on one worker or with None on all."""
         rows, loss = self._rows, self._losses[output]
         grower = self._grower(loss, worker)
         # Rounding is keyed by the round alone: without `subsample`, the seed changes nothing.
         rounding_key = derive_key(0, number) >> 32
-        if self._sampler is None:
-            curvatures = self._weights if self._splits_by_weight else rows.hessians[output]
-            assert curvatures is not None
-            grower.grow(rows.gradients[output], curvatures, rows.roles, rounding_key, key)
-            tree = self._finish(grower, output)
-        else:
-            sample = self._sampler.draw(number, output, worker)
-            grower.grow(*sample, rounding_key, key, drops_excluded=True)
-            tree = self._finish_sampled(grower, output)
+        is_sampled = sampler is not None and sampler.prepare(grower, number, output)
+        curvatures = self._weights if self._splits_by_weight else rows.hessians[output]
+        assert curvatures is not None
+        grower.grow(rows.gradients[output], curvatures, rows.roles, rounding_key, key)
+        tree = self._finish_sampled(grower, output) if is_sampled else self._finish(grower, output)
         if loss.unit != 1:
             tree.gains[:] *= square_of(loss.unit)
         return tree
@@ -110,16 +104,7 @@ class TreeMaker:
         """Do the same from all rows, for a tree that was grown on a sample."""
         rows = self._rows
         leaves = np.empty(self._data.table.n_rows, np.uint8)
-        route_rows(grower, leaves)
-        sums = sum_routed_leaves(
-            grower,
-            leaves,
-            rows.gradients[output],
-            rows.hessians[output],
-            rows.roles,
-            self._weights,
-            self._largest_weight,
-        )
+        sums = sum_routed_leaves(grower, leaves, self._weights, self._largest_weight)
         splits, gains, categories, counts, weights = grower.export()
         weights = weights if self._weights is None else sums[2]
         values = self._newton_steps(sums[0], sums[1], self._losses[output])
@@ -208,7 +193,7 @@ class TreeMaker:
                 min_hessian=min_hessian,
             ),
             loss.natural_limit,
-            self._weights is not None or self._sampler is not None,
+            self._weights is not None,
             choice,
             pool,
         )
