@@ -26,8 +26,10 @@ def possible_identifiers(schema: Schema, bins: Bins, n_rows: int) -> list[int]:
     def seems_whole(edges: np.ndarray | None) -> bool:
         if edges is None or len(edges) < MAX_UNMERGED_BINS:
             return False
+        # The edge next to an infinity would overflow, and all numbers beyond 2**53 are whole.
+        doubled = 2 * edges.clip(-(2.0**53), 2.0**53)
         # Edges lie halfway between two values, give or take a step of float32.
-        return bool(np.isclose(np.rint(2 * edges), 2 * edges, rtol=2.0**-22, atol=1e-9).all())
+        return bool(np.isclose(np.rint(doubled), doubled, rtol=2.0**-22, atol=1e-9).all())
 
     binned = np.flatnonzero(bins.are_binned[: schema.n_columns]).tolist()
     columns = [j for j in binned if schema.kinds[j] == "number" and seems_whole(bins.edges[j])]
