@@ -52,7 +52,7 @@ class ColumnType:
             return column
         texts, codes = column.texts()
         parsed, _ = self.parse_texts(texts)
-        self._check_readable(texts, codes, np.isnan(parsed.values))
+        self._check_readable(column.content, texts, codes, np.isnan(parsed.values))
         parsed.codes = codes
         return parsed
 
@@ -83,8 +83,10 @@ class ColumnType:
             raise ValueError(f"it holds {column.content} values, but held {kind} values at fit.")
         return missing_numbers(len(column))
 
-    def _check_readable(self, texts: list[str], codes: np.ndarray, is_unread: np.ndarray) -> None:
-        fault = f"it holds text values, but held {self.kind} values at fit"
+    def _check_readable(
+        self, content: str, texts: list[str], codes: np.ndarray, is_unread: np.ndarray
+    ) -> None:
+        fault = f"it holds {content} values, but held {self.kind} values at fit"
         if not is_unread.any():
             # A CSV reader leaves numbers as text only for a reason. Without one, this is likelier
             # to be another column, such as one of codes.

@@ -17,6 +17,7 @@ from boostcore.data.readers.codes import example_rows, recode
 from boostcore.data.readers.column import Category, Column, occurring
 from boostcore.data.readers.containers import open_frame
 from boostcore.data.readers.series import is_series, read_series
+from boostcore.data.spellings.amounts import is_plain
 from boostcore.data.table import code_dtype
 
 
@@ -121,8 +122,18 @@ def _read(vector: Any, name: str) -> Column:
         raise ValueError(f"Unknown label type or bad value in {name}: {error}") from error
 
 
+def _stray(column: Column) -> str:
+    """Return a text that kept a CSV reader from taking the column for numbers, or else any."""
+    texts = column.used_texts()[0]
+    return next((text for text in texts if not is_plain(text)), texts[0] if texts else "")
+
+
 def _finite_numbers(vector: Any, name: str) -> np.ndarray:
     column = _read(vector, name)
+    if column.content == "text":
+        raise ValueError(
+            f"{name} must hold numbers, but holds text such as {_stray(column)!r:.80}."
+        )
     if column.content != "number":
         raise ValueError(f"{name} must hold numbers, but holds {column.content} values.")
     values = np.ascontiguousarray(column.numbers(), np.float64)

@@ -119,3 +119,8 @@ def test_weights():
     for weights, message in [([1, -1], "Negative"), ([0, 0], "weight.*zero"), (np.eye(2), "1d")]:
         with pytest.raises(ValueError, match=message):
             read_weights(weights, 2)
+
+
+def test_the_cell_that_makes_targets_text_is_shown():
+    with pytest.raises(ValueError, match="must hold numbers, but holds text such as '3,6'"):
+        read_targets(["1.5", "2", "3,6"], 3)
