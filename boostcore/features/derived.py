@@ -102,11 +102,6 @@ class ColumnFeatures(DerivedColumns):
         return np.full((self.n_features, 2), self.column)
 
     @property
-    def first_shares(self) -> np.ndarray:
-        """For each derived feature, the first source's share of the credit for it."""
-        return np.full(self.n_features, 0.5)
-
-    @property
     def raw_columns(self) -> Sequence[int]:
         return (self.column,)
 

@@ -61,3 +61,10 @@ def test_numbers_are_dates_only_if_they_are_in_every_partition(convert):
     schema = merged([convert(part) for part in np.split(X, 3)], ColumnChoices())
     assert schema.instants == [0]  # The second spans less than a week.
     assert schema == read_features(convert(X), ColumnChoices())[0]
+
+
+@pytest.mark.parametrize("bounds", [[2], [3]])
+@pytest.mark.parametrize("values", [["a", "b"], [1.0, 2.0]])
+def test_missing_values_in_one_partition_are_a_category(values, bounds):
+    X, choices = pd.DataFrame({"a": [*values, None, None]}), ColumnChoices(["a"])
+    assert merged(cut_at(X, bounds), choices).categories == ((*values, None),)

@@ -38,10 +38,11 @@ def blocks_by_position(table: BinnedTable, usable: np.ndarray) -> Folds:
     # Each row may become the start of the block whose even start is nearest.
     nearest = (2 * rows * n_blocks + n_rows) // (2 * n_rows)
     distances = abs(rows - nearest * n_rows // n_blocks)
-    merits = _changes(table, usable) * n_rows - distances
+    # The row whose features change most wins, and among equals the nearest.
+    scores = _changes(table, usable) * n_rows - distances
     best, starts = np.full(n_blocks + 1, -n_rows), np.full(n_blocks + 1, n_rows)
-    np.maximum.at(best, nearest, merits)
-    is_best = merits == communicator.greatest(best)[nearest]
+    np.maximum.at(best, nearest, scores)
+    is_best = scores == communicator.greatest(best)[nearest]
     np.minimum.at(starts, nearest[is_best], rows[is_best])
     blocks = np.searchsorted(communicator.least(starts)[1:-1], rows, "right")
     return Folds.of_blocks("blocks", blocks, communicator)

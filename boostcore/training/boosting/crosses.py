@@ -37,6 +37,8 @@ _MIN_SHARE_EXPLAINED = 0.01
 _MIN_ROWS_EXPLAINED = 20
 # Residuals are whole numbers, so that their sums are exact. This is their root mean square.
 _RESIDUAL_STEPS = 256
+# Cells are grouped by their rows: 0, 1, 2 to 3, 4 to 7, and more.
+_N_SIZE_GROUPS = 5
 
 
 class Addition(NamedTuple):
@@ -162,8 +164,11 @@ def _share_explained(
 ) -> float:
     """How much of the residuals a cell's mean explains, or else its number of rows."""
     products = residuals * means, means * means, residuals * residuals
-    common, of_means, whole = communicator.sum(np.array([one.sum() for one in products])).tolist()
-    rarity = np.minimum(np.frexp(counts)[1], 4)
-    sums, sizes = (communicator.sum(np.bincount(rarity, values, 5)) for values in (residuals, None))
-    by_rarity = math.fsum(sums * sums / (sizes + 1))
-    return max(common * abs(common) / max(of_means, 1), by_rarity) / max(whole, 1)
+    summed = communicator.sum(np.array([one.sum() for one in products])).tolist()
+    product, mean_squares, residual_squares = summed
+    by_means = product * abs(product) / max(mean_squares, 1)
+    groups = np.minimum(np.frexp(counts)[1], _N_SIZE_GROUPS - 1)
+    sums = communicator.sum(np.bincount(groups, residuals, _N_SIZE_GROUPS))
+    sizes = communicator.sum(np.bincount(groups, None, _N_SIZE_GROUPS))
+    by_counts = math.fsum(sums * sums / (sizes + 1))
+    return max(by_means, by_counts) / max(residual_squares, 1)

@@ -28,7 +28,9 @@ def watched_arguments(watch: Any, has_offset: bool, takes_qid: bool) -> dict[str
         return {}
     if not isinstance(watch, Mapping) or not all(isinstance(name, str) for name in watch):
         raise TypeError('watch must be a dict of named sets of rows, as in {"test": (X, y)}.')
-    allowed = ["X", "y", "sample_weight", "offset"] + ["qid"] * takes_qid
+    allowed = ["X", "y", "sample_weight", "offset"]
+    if takes_qid:
+        allowed.append("qid")
     arguments = {}
     for name, given in watch.items():
         label = f"watch[{name!r}]"
