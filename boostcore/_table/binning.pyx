@@ -156,7 +156,7 @@ def assign_stored_bins(
             bin_block(values, count, &target, start)
 
 
-def join_codes(const uint8_t[::1] first, const uint8_t[::1] second, Py_ssize_t max_pairs):
+def join_codes(const uint8_t[:] first, const uint8_t[:] second, Py_ssize_t max_pairs):
     """Bundle two columns of bytes into one, by numbering the pairs of codes that occur.
 
     Return each row's pair number and each pair's two codes, or None if there are too many. This
@@ -182,6 +182,7 @@ def join_codes(const uint8_t[::1] first, const uint8_t[::1] second, Py_ssize_t m
 
 cdef struct InterleavingJob:
     const uint8_t** bundles
+    Py_ssize_t* steps  # between the rows of each bundle, which may lie in another block
     Py_ssize_t n_bundles
     uint8_t* block
     Py_ssize_t n_rows
@@ -190,14 +191,14 @@ cdef struct InterleavingJob:
 
 cdef int interleave_rows(void* context, Py_ssize_t index, int worker) except -1 nogil:
     cdef InterleavingJob job = (<InterleavingJob*>context)[0]
-    cdef Py_ssize_t bundle, row, start, first = index * ROWS_PER_TASK
+    cdef Py_ssize_t bundle, row, start, step, first = index * ROWS_PER_TASK
     cdef Py_ssize_t end = min(first + ROWS_PER_TASK, job.n_rows)
     cdef const uint8_t* codes
     for start from first <= start < end by BLOCK:
         for bundle in range(job.n_bundles):
-            codes = job.bundles[bundle]
+            codes, step = job.bundles[bundle], job.steps[bundle]
             for row in range(start, min(start + BLOCK, end)):
-                job.block[row * job.stride + bundle] = codes[row]
+                job.block[row * job.stride + bundle] = codes[row * step]
     return 0
 
 
@@ -206,10 +207,12 @@ def interleave(bundles, uint8_t[:, ::1] block, ThreadPool pool):
     cdef Arena arena = Arena()
     cdef InterleavingJob job = InterleavingJob(
         <const uint8_t**>arena.take(len(bundles), sizeof(void*)),
+        <Py_ssize_t*>arena.take(len(bundles), sizeof(Py_ssize_t)),
         len(bundles), &block[0, 0], block.shape[0], block.shape[1],
     )
     for index, bundle in enumerate(bundles):
         job.bundles[index] = <const uint8_t*>address_of(bundle)
+        job.steps[index] = bundle.strides[0]
     with nogil:
         pool.run(interleave_rows, &job, (job.n_rows + ROWS_PER_TASK - 1) // ROWS_PER_TASK)
 

@@ -282,7 +282,11 @@ def test_a_checkpoint_resumes_a_fit_without_growing_its_trees_again(task, monkey
     assert len(on_all_rows) == 2 * len(first.fresh[0])
 
 
-def test_a_wide_table_is_screened_alike():
-    wide = np.random.default_rng(0).normal(size=(40, 500))
+def test_a_wide_table_is_screened_alike_also_with_one_copy_of_the_bins(monkeypatch):
+    wide = np.random.default_rng(0).normal(size=(40, 503))
+    wide[:, 500:] = wide[:, 500:] > 0
+    given = {"X": wide, "y": 3 * wide[:, 0] + 2 * wide[:, 501]}
     model = regressor(n_estimators="auto", learning_rate=0.5)
-    check(model, {"X": wide, "y": 3 * wide[:, 0]}, size=2)
+    expected, of = check(model, given, size=2), Dataset.of
+    monkeypatch.setattr(Dataset, "of", lambda *given, lean: of(*given, lean=True))
+    assert_same_model(fit_alone(model, [given]), expected)

@@ -241,5 +241,3 @@ def test_a_wide_table_is_screened_at_no_cost_in_accuracy():
         for share in ("auto", 0.6)
     )
     assert screened.score(X[100:], y[100:]) > searched.score(X[100:], y[100:]) > 0.5
-    features = screened.trees_to_frame().dropna(subset="feature").groupby("feature").tree.min()
-    assert ((features < 4) | (features % 16 == 0)).all()

@@ -22,9 +22,10 @@ L2_REGULARIZATION, L2_REGULARIZATION_WITH_LINK = 0.5, 0.2
 MAX_FEATURES = 0.6
 SPLIT_NOISE = 1.0
 CATEGORICAL_SMOOTHING = 0.7
-# Features are screened if those with many bins outnumber the rows and are at least so many.
-# Features with few bins, such as words, are quickly searched and often all have a say.
-MIN_FEATURES_TO_SCREEN, MANY_BINS = 500, 32
+# Features are screened in a table with this many rows, and this many features with many bins.
+MIN_ROWS_TO_SCREEN, MIN_FEATURES_TO_SCREEN = 20_000, 64
+# A search for the rounds also screens them if they outnumber the rows, and are this many.
+MIN_FEATURES_TO_SCREEN_IN_SHORT_TABLE = 500
 
 # Up to this size, a booster that starts from a linear model is averaged in, if that model
 # has a share of the plain booster's gain. A single booster must be better by the last factor.

@@ -71,13 +71,11 @@ class Booster:
         self.loss = self.held_out_loss = loss.following(rows)
         if hold_out.weights:
             self.held_out_loss = loss.following(rows.all_held_out(hold_out.weights[1]))
-
-        def new_maker(features: Dataset) -> TreeMaker:
-            return TreeMaker(features, self.loss, settings, *weighing, pool)
-
-        self._maker = new_maker(data)
+        self._weighing = weighing
+        self._maker = TreeMaker(data, self.loss, settings, *weighing, pool)
+        self._active_maker: TreeMaker | None = None
         self._sampler = choose_split_sampler(data, self.loss, settings, self._max_leaves, pool)
-        self._screen = FeatureScreen(data, new_maker, pool) if settings.screens_features else None
+        self._screen = FeatureScreen(data, start.kept, pool) if settings.screens_features else None
         self._evaluate()
         held_out_weight = self.held_out_loss.rows.held_out_weight
         self.initial_held_out_loss = self._held_out_totals.held_out / (held_out_weight or 1)
@@ -108,6 +106,8 @@ class Booster:
             if checkpoint is not None:
                 checkpoint.fresh.append(trees)
         self.trees.extend(trees)
+        if self._screen is not None:
+            self._screen.follow(trees)
         self.leaf_limits.append(self._max_leaves or 0)
         self._follow_losses()
 
@@ -134,12 +134,17 @@ class Booster:
         return [trees[output] for output in range(n_outputs)]
 
     def _maker_for_round(self) -> TreeMaker:
-        n_rounds = len(self.training_losses)
-        maker = None if self._screen is None else self._screen.maker_for(n_rounds, self.trees)
-        if maker is None:
+        active = None if self._screen is None else self._screen.active_data()
+        if active is None:
+            # This frees the last active set's copy of the bins before the next is made.
+            self._active_maker = None
             return self._maker
-        maker.limit_leaves(self._max_leaves)
-        return maker
+        if self._active_maker is None:
+            self._active_maker = TreeMaker(
+                active, self.loss, self.settings, *self._weighing, self.pool
+            )
+        self._active_maker.limit_leaves(self._max_leaves)
+        return self._active_maker
 
     def rewind(self, n_rounds: int) -> None:
         """Drop the later rounds, and bring the rows' scores and gradients back to that point."""

@@ -114,6 +114,11 @@ class Dataset:
         """Lay out a few of the features anew, so that trees spend no time on the others."""
         return replace(self, groups=arrange_feature_groups(self.table, usable, pool), usable=usable)
 
+    def with_features(self, added: np.ndarray, pool: ThreadPool) -> Self:
+        """Lay out further features, beside those that are usable."""
+        groups = self.groups + arrange_feature_groups(self.table, added, pool)
+        return replace(self, groups=groups, usable=self.usable | added)
+
     def with_derived(
         self, roles: np.ndarray | None, start: np.ndarray | None, pool: ThreadPool
     ) -> Self:

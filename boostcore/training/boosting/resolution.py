@@ -12,6 +12,7 @@ from boostcore.training.boosting.dataset import Dataset
 from boostcore.training.boosting.folds import Folds
 from boostcore.training.boosting.job import BoostingJob, BoostingParameters
 from boostcore.training.boosting.outliers import largest_weight_ratio
+from boostcore.training.boosting.screening import screened_features
 from boostcore.training.boosting.settings import BoostingSettings, HistogramSettings, Stopping
 from boostcore.training.boosting.tasks import TrainingData
 from boostcore.training.constraints import read_interactions, read_monotone_constraints
@@ -83,14 +84,20 @@ def _without_auto(job: BoostingJob, data: TrainingData, dataset: Dataset) -> Boo
 
 
 def _screens_features(given: BoostingParameters, dataset: Dataset) -> bool:
-    has_many_bins = np.array(dataset.table.bins.counts) >= automatic.MANY_BINS
-    min_features = max(dataset.n_training_rows + 1, automatic.MIN_FEATURES_TO_SCREEN)
-    return (
-        given.fixed_rounds is None
-        and given.max_features == "auto"
-        and given.max_features_per_tree is None
-        and int(np.sum(dataset.usable & has_many_bins)) >= min_features
-    )
+    """The user's own draws of features are to be from all of them."""
+    if given.sampling != "auto" or given.max_features_per_tree is not None:
+        return False
+    if given.max_features not in ("auto", None) and not _is_whole_share(given.max_features):
+        return False
+    n_rows, n_features = dataset.n_training_rows, int(screened_features(dataset).sum())
+    if n_rows >= automatic.MIN_ROWS_TO_SCREEN:
+        return n_features >= automatic.MIN_FEATURES_TO_SCREEN
+    min_features = max(n_rows + 1, automatic.MIN_FEATURES_TO_SCREEN_IN_SHORT_TABLE)
+    return given.fixed_rounds is None and n_features >= min_features
+
+
+def _is_whole_share(max_features: float | str) -> bool:
+    return isinstance(max_features, float) and max_features == 1
 
 
 def _leaf_limits(given: BoostingParameters, n_rows: int) -> tuple[int | None, ...]:

@@ -51,7 +51,7 @@ class BoostingSettings:
     """From each round in `sizes` on, trees have at most that many leaves.
 
     Early stopping moves on to each of `later_sizes` before it stops. If it `screens_features`,
-    most rounds search only the features that earlier trees have used.
+    most rounds search only the features that have gained the most of late.
     """
 
     n_rounds: int

@@ -11,6 +11,7 @@ from boostcore._common.thread_pool import ThreadPool
 from boostcore._losses.gradients import IN_BAG
 from boostcore.data.subsets import conform, in_order
 from boostcore.data.targets import read_targets
+from boostcore.model.ensemble import Ensemble
 from boostcore.model.links import LOGIT
 from boostcore.model.predictor import Predictor
 from boostcore.model.response import Response
@@ -24,12 +25,17 @@ class Start(NamedTuple):
     """`scores` has a column for each row, or is None for zeros.
 
     `constant` is added to them. With None it is the constant that then minimises the loss.
+    `kept` has the trees of a warm start.
     """
 
     scores: np.ndarray | None = None
     constant: np.ndarray | None = None
-    first_round: int = 0
+    kept: Ensemble | None = None
     init: FittedInit | None = None
+
+    @property
+    def first_round(self) -> int:
+        return 0 if self.kept is None else self.kept.n_trees // len(self.kept.base)
 
 
 def check_start(data: TrainingData, job: BoostingJob) -> None:
@@ -62,7 +68,7 @@ def make_start(data: TrainingData, job: BoostingJob, roles: np.ndarray | None) -
     init = _fit_init(data, job, roles) if kept is None else kept.init
     is_plain = kept is None and job.parameters.init is None
     constant = None if is_plain else np.zeros(data.loss.n_outputs)
-    return Start(first_scores(data, init), constant, 0 if kept is None else kept.n_rounds, init)
+    return Start(first_scores(data, init), constant, None if kept is None else kept.ensemble, init)
 
 
 def add_kept_trees(
