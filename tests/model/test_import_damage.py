@@ -57,7 +57,7 @@ def imported(content):
 
 def test_a_file_cut_anywhere_is_refused(folder):
     for path in folder.iterdir():
-        content = path.read_bytes().rstrip(b"\n")
+        content = path.read_bytes().rstrip(b"\r\n")
         assert imported(content).n_estimators_
         for length in [*range(12), *range(12, len(content), 101), len(content) - 1]:
             with pytest.raises(bc.ModelFileError):
@@ -81,7 +81,7 @@ def test_a_file_cut_anywhere_is_refused(folder):
 def test_the_file_and_its_fault_are_named(folder, tmp_path, name, pattern, replacement, words):
     content = re.sub(pattern, replacement, (folder / name).read_bytes(), count=1)
     (tmp_path / "model").write_bytes(content)
-    with pytest.raises(bc.ModelFileError, match=f"/model' (is|has) {words}"):
+    with pytest.raises(bc.ModelFileError, match=f"model' (is|has) {words}"):
         bc.import_model(tmp_path / "model")
 
 

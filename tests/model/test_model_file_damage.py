@@ -59,7 +59,7 @@ def saved(tmp_path):
 
 
 def assert_refused(path, words):
-    with pytest.raises(bc.ModelFileError, match=f"/model' .*{words}"):
+    with pytest.raises(bc.ModelFileError, match=f"model' .*{words}"):
         bc.load(path)
 
 
