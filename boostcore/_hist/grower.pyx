@@ -35,7 +35,7 @@ cdef enum:
     # Fewer rows are divided by one thread.
     ROWS_TO_DIVIDE_TOGETHER = 512
     # Splits that give each thread this much to sum, in rows times feature groups, need no others.
-    AMPLE_COST_PER_THREAD = 16384
+    AMPLE_COST_PER_THREAD = 65536
     MIN_HISTOGRAM_BYTES = 128 << 20
     # Looking further for a tentative split would slow down wide, sparse tables.
     MAX_TENTATIVE_FEATURES = 16

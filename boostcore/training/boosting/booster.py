@@ -11,6 +11,7 @@ from boostcore.training.boosting.checkpoint import Checkpoint
 from boostcore.training.boosting.dataset import Dataset
 from boostcore.training.boosting.folds import HoldOut
 from boostcore.training.boosting.losses.base import Loss
+from boostcore.training.boosting.parallelism import RoundThreads
 from boostcore.training.boosting.row_sampling import EvenBags, GradientBags
 from boostcore.training.boosting.rows import RowState
 from boostcore.training.boosting.screening import FeatureScreen
@@ -18,9 +19,6 @@ from boostcore.training.boosting.settings import BoostingSettings
 from boostcore.training.boosting.split_sampling import choose_split_sampler
 from boostcore.training.boosting.starts import Start
 from boostcore.training.boosting.tree_maker import TreeMaker
-
-# Up to this size it pays to give each thread a whole tree of a round, and its own list of rows.
-_MAX_ROWS_FOR_TREES_APART = 1_000_000
 
 
 class Booster:
@@ -74,6 +72,7 @@ class Booster:
         self._weighing = weighing
         self._maker = TreeMaker(data, self.loss, settings, *weighing, pool)
         self._active_maker: TreeMaker | None = None
+        self._threads = RoundThreads(data, loss.n_outputs, pool)
         self._sampler = choose_split_sampler(data, self.loss, settings, self._max_leaves, pool)
         self._screen = FeatureScreen(data, start.kept, pool) if settings.screens_features else None
         self._evaluate()
@@ -118,20 +117,11 @@ class Booster:
             self._sampler.follow(self._totals.training)
         trees: dict[int, Tree] = {}
 
-        def grow(output: int, worker: int | None) -> None:
-            trees[output] = maker.make(number, key, output, self._sampler, worker)
+        def grow(output: int, pool: ThreadPool) -> None:
+            trees[output] = maker.make(number, key, output, self._sampler, pool)
 
-        pool, n_outputs, n_apart = self.pool, self.loss.n_outputs, 0
-        if (
-            self.data.n_rows <= _MAX_ROWS_FOR_TREES_APART
-            and pool.size > pool.communicator.size == 1
-        ):
-            n_apart = n_outputs - n_outputs % pool.size
-        if n_apart:
-            pool.each(grow, n_apart)
-        for output in range(n_apart, n_outputs):
-            grow(output, None)
-        return [trees[output] for output in range(n_outputs)]
+        self._threads.each(grow, self._max_leaves)
+        return [trees[output] for output in range(self.loss.n_outputs)]
 
     def _maker_for_round(self) -> TreeMaker:
         active = None if self._screen is None else self._screen.active_data()

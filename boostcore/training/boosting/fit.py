@@ -7,7 +7,6 @@ from boostcore._common.thread_pool import ThreadPool, run_with_pool
 from boostcore.data.choices import ColumnChoices
 from boostcore.data.schema import Schema
 from boostcore.features.reading import read_features
-from boostcore.threads import count_threads
 from boostcore.training.boosting.encodings import needs_encodings, plan_encodings
 from boostcore.training.boosting.excess import fit_excess
 from boostcore.training.boosting.final_fit import fit_final_model
@@ -23,6 +22,7 @@ from boostcore.training.boosting.intervals import calibrate_intervals
 from boostcore.training.boosting.job import BoostingJob
 from boostcore.training.boosting.linear_start import search_linear_start
 from boostcore.training.boosting.outliers import cap_targets
+from boostcore.training.boosting.parallelism import count_fit_threads
 from boostcore.training.boosting.resolution import (
     for_folds,
     min_rows_per_leaf,
@@ -106,5 +106,5 @@ def fit_with_watched(
     """Read the sets of rows to watch, and fit on this machine's threads."""
     sets = {name: read_watched(data, job, given) for name, given in watched.items()}
     data = data._replace(watched=sets)
-    n_threads = count_threads(job.parameters.n_jobs)
+    n_threads = count_fit_threads(data, job.parameters.n_jobs)
     return run_with_pool(n_threads, lambda pool: fit_booster(data, job, pool, observers))

@@ -49,7 +49,7 @@ class TreeMaker:
         n_usable = max(int(data.usable.sum()), 1)
         self._features_per_tree = count_features(tree.max_features_per_tree, n_usable)
         self.features_per_node = count_features(tree.max_features, self._features_per_tree)
-        self._growers: dict[tuple[int | None, float], HistogramGrower] = {}
+        self._growers: dict[tuple[ThreadPool, float], HistogramGrower] = {}
 
     def limit_leaves(self, max_leaves: int | None) -> None:
         tree = self._settings.tree
@@ -60,11 +60,11 @@ class TreeMaker:
         self._growers.clear()
 
     def make(
-        self, number: int, key: int, output: int, sampler: SplitSampler | None, worker: int | None
+        self, number: int, key: int, output: int, sampler: SplitSampler | None, pool: ThreadPool
     ) -> Tree:
-        """Make one output's tree of round `number`, on one worker or with None on all."""
+        """Make one output's tree of round `number`, on the fit's pool or one of its sub-pools."""
         rows, loss = self._rows, self._losses[output]
-        grower = self._grower(loss, worker)
+        grower = self._grower(loss, pool)
         # Rounding is keyed by the round alone: without `subsample`, the seed changes nothing.
         rounding_key = derive_key(0, number) >> 32
         is_sampled = sampler is not None and sampler.prepare(grower, number, output)
@@ -78,7 +78,8 @@ class TreeMaker:
 
     def replay(self, tree: Tree) -> Tree:
         """Add to the scores a tree that `make` gave when it was last at this point."""
-        replay(self._grower(self._losses[tree.output], None), tree, self._rows.scores[tree.output])
+        grower = self._grower(self._losses[tree.output], self._pool)
+        replay(grower, tree, self._rows.scores[tree.output])
         return tree
 
     def _finish(self, grower: HistogramGrower, output: int) -> Tree:
@@ -145,15 +146,13 @@ class TreeMaker:
             prune(grower, 0, too_light.view(np.uint8))
         prune(grower, cost, None)
 
-    def _grower(self, loss: Loss, worker: int | None) -> HistogramGrower:
+    def _grower(self, loss: Loss, pool: ThreadPool) -> HistogramGrower:
         tree = self._settings.tree
         # Outputs share a grower unless it has limits that depend on their units.
         unit = loss.unit if tree.l1 or tree.min_impurity_decrease else 1.0
-        if (worker, unit) not in self._growers:
-            self._growers[worker, unit] = self._new_grower(
-                loss, self._pool if worker is None else self._pool.member(worker)
-            )
-        return self._growers[worker, unit]
+        if (pool, unit) not in self._growers:
+            self._growers[pool, unit] = self._new_grower(loss, pool)
+        return self._growers[pool, unit]
 
     def _interaction_groups(self) -> np.ndarray | None:
         """A derived feature is in the groups that hold all that it is derived from."""
