@@ -29,6 +29,14 @@ cdef inline void unite(RowSet* both, const RowSet* one, const RowSet* other) noe
         both.parts[part] = one.parts[part] | other.parts[part]
 
 
+cdef inline bint is_empty(const RowSet* rows) noexcept nogil:
+    cdef uint64_t any_bits = 0
+    cdef int word
+    for word in range(SET_ROWS // 64):
+        any_bits |= (<const uint64_t*>rows)[word]
+    return any_bits == 0
+
+
 cdef inline size_t bit_of_row(size_t row) noexcept nogil:
     """A row's bit. In this order, `transpose_eight` gives one byte per row, row after row."""
     return row // VECTOR_BITS * VECTOR_BITS + row % VECTOR_BYTES * 8 + row // VECTOR_BYTES % 8

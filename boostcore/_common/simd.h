@@ -125,4 +125,54 @@ typedef double Reals __attribute__((vector_size(VECTOR_BYTES), aligned(8)));
 #define lanes_at_most(a, b) ((Bits)((a) <= (b)))
 #define select_lanes(mask, yes, no) ((Reals)((Bits)(no) ^ (((Bits)(yes) ^ (Bits)(no)) & (mask))))
 
+/* Operations on `WORDS_AT_ONCE` 32-bit words in memory. `equal_words` has a bit for each equal
+   pair. `reorder_words` sets `target[i]` to `words[order[i]]`, and the two may overlap. */
+#if defined(__AVX2__)
+#define WORDS_AT_ONCE 8
+#define load_words(words) _mm256_loadu_si256((const __m256i *)(words))
+#define equal_words(a, b) \
+    _mm256_movemask_ps((__m256)_mm256_cmpeq_epi32(load_words(a), load_words(b)))
+#define reorder_words(target, words, order) _mm256_storeu_si256((__m256i *)(target), \
+    _mm256_permutevar8x32_epi32( \
+        load_words(words), _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)(order)))))
+#else
+#define WORDS_AT_ONCE 1
+#define equal_words(a, b) (*(a) == *(b))
+#define reorder_words(target, words, order) ((void)(order), *(target) = *(words))
+#endif
+
+/* Look-ups in registers. A word is 32 bits, and a table has `TABLE_WORDS` of them.
+
+   `look_up_words` takes for each word of `index` the table's entry at `index % TABLE_WORDS`.
+   `select_words` takes the word of `odd` where `index / TABLE_WORDS` is odd, else that of `even`.
+   `join_first_words` and `join_last_words` make doubles of the first or the last two words in
+   every four of `low` and `high`. */
+#if defined(__AVX512F__)
+#define TABLE_WORDS 32
+#define look_up_words(table, index) ((Bits)_mm512_permutex2var_epi32( \
+    _mm512_loadu_si512(table), (__m512i)(index), _mm512_loadu_si512((table) + 16)))
+#define select_words(index, even, odd) ((Bits)_mm512_mask_blend_epi32( \
+    _mm512_test_epi32_mask((__m512i)(index), _mm512_set1_epi32(32)), \
+    (__m512i)(even), (__m512i)(odd)))
+#define join_first_words(low, high) ((Reals)_mm512_unpacklo_epi32((__m512i)(low), (__m512i)(high)))
+#define join_last_words(low, high) ((Reals)_mm512_unpackhi_epi32((__m512i)(low), (__m512i)(high)))
+#elif defined(__AVX2__)
+#define TABLE_WORDS 8
+#define look_up_words(table, index) \
+    ((Bits)_mm256_permutevar8x32_epi32(load_words(table), (__m256i)(index)))
+#define select_words(index, even, odd) \
+    ((Bits)_mm256_blendv_ps((__m256)(even), (__m256)(odd), (__m256)((index) << 28)))
+#define join_first_words(low, high) ((Reals)_mm256_unpacklo_epi32((__m256i)(low), (__m256i)(high)))
+#define join_last_words(low, high) ((Reals)_mm256_unpackhi_epi32((__m256i)(low), (__m256i)(high)))
+#else
+typedef uint32_t Words __attribute__((vector_size(16)));
+#define TABLE_WORDS 1
+#define look_up_words(table, index) ((Bits)((Words){0} + (table)[0]))
+#define select_words(index, even, odd) \
+    ((even) ^ (((even) ^ (odd)) & (Bits)-((Words)(index) & 1)))
+#define join_words(a, b, i) ((Reals)(Words){(a)[i], (b)[i], (a)[i + 1], (b)[i + 1]})
+#define join_first_words(low, high) join_words((Words)(low), (Words)(high), 0)
+#define join_last_words(low, high) join_words((Words)(low), (Words)(high), 2)
+#endif
+
 #endif

@@ -3,6 +3,7 @@
 from libc.stdint cimport int64_t, uint32_t
 
 from boostcore._common.bitset cimport SET_ROWS
+from boostcore._common.lanes cimport Pair
 from boostcore._common.simd cimport LANES, Reals
 from boostcore._inference.probabilities cimport to_probabilities
 
@@ -98,6 +99,7 @@ cdef inline void add_trees(
     cdef const double* reached[GROUP]
     cdef Py_ssize_t i, k, t, leaf, n_outputs = trees.n_outputs
     cdef Reals sums
+    cdef Pair pair
     cdef double total
     for t in range(n_trees):
         leaf = trees.starts[first + t] + first + t
@@ -113,11 +115,16 @@ cdef inline void add_trees(
             for t in range(n_trees):
                 sums = sums + (<const Reals*>reached[t])[k]
             (<Reals*>scores)[k] = sums
-        for k in range(width - width % LANES, width):
-            total = scores[k]
+        for k in range((width - width % LANES) // 2, width // 2):
+            pair = (<Pair*>scores)[k]
             for t in range(n_trees):
-                total += reached[t][k]
-            scores[k] = total
+                pair = pair + (<const Pair*>reached[t])[k]
+            (<Pair*>scores)[k] = pair
+        if width % 2:
+            total = scores[width - 1]
+            for t in range(n_trees):
+                total += reached[t][width - 1]
+            scores[width - 1] = total
         scores += n_outputs
 
 

@@ -14,6 +14,7 @@ cdef struct Narrowing:
 # alone in one more slot.
 cdef struct Numeric:
     Py_ssize_t feature, first_slot, n_thresholds, n_narrowings
+    Py_ssize_t n_copies  # The first narrowings, whose target is not their source.
     const double* thresholds
     const Narrowing* narrowings
     # A grid that narrows the binary search for a value's rank. Each cell holds the rank at its

@@ -10,7 +10,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from boostcore._common.bitset cimport (
-    PARTS, SET_ROWS, add_row, bit_of_row, fill, transpose_eight, unite,
+    PARTS, SET_ROWS, add_row, bit_of_row, fill, is_empty, transpose_eight, unite,
 )
 from boostcore._common.simd cimport LANES, NO_BITS, VECTOR_BITS, Bits
 from boostcore._inference.rows cimport STORED_AT_ONCE
@@ -33,12 +33,18 @@ cdef inline int32_t cell_of(const Numeric* feature, double value) noexcept nogil
     return <int32_t>(cell if cell == cell else half + half + one)
 
 
+cdef inline int32_t rank_step(
+    const Numeric* feature, int32_t rank, double value, int32_t reach
+) noexcept nogil:
+    return reach & -<int32_t>(value > (feature.thresholds + reach - 1)[rank])
+
+
 cdef inline int32_t rank_from(
     const Numeric* feature, int32_t cell, double value, int32_t reach
 ) noexcept nogil:
     cdef int32_t rank = feature.ranks[cell]
     while reach:
-        rank += reach & -<int32_t>(value > (feature.thresholds + reach - 1)[rank])
+        rank += rank_step(feature, rank, value, reach)
         reach >>= 1
     return rank
 
@@ -47,10 +53,17 @@ cdef inline void find_ranks(
     Numeric feature, const double* values, Py_ssize_t count, int32_t reach, int32_t* ranks
 ) noexcept nogil:
     cdef Py_ssize_t i
+    cdef int32_t rank
     for i in range(count):
         ranks[i] = cell_of(&feature, values[i])
     for i in range(count):
-        ranks[i] = rank_from(&feature, ranks[i], values[i], reach)
+        rank = feature.ranks[ranks[i]]
+        ranks[i] = rank + rank_step(&feature, rank, values[i], reach)
+    # The binary searches take their further steps in turn, so that their loads overlap.
+    while reach > 1:
+        reach >>= 1
+        for i in range(count):
+            ranks[i] += rank_step(&feature, ranks[i], values[i], reach)
 
 
 cdef void evaluate_numeric(
@@ -63,8 +76,6 @@ cdef void evaluate_numeric(
     cdef int n_digits = 0
     if feature.reach == 1:
         find_ranks(feature[0], values, count, 1, ranks)
-    elif feature.reach == 2:
-        find_ranks(feature[0], values, count, 2, ranks)
     else:
         find_ranks(feature[0], values, count, feature.reach, ranks)
     while (feature.n_thresholds + 1) >> n_digits:
@@ -113,7 +124,8 @@ cdef inline void narrow(Numeric feature, RowSet* slots) noexcept nogil:
     cdef RowSet missing = slots[feature.first_slot + feature.n_thresholds + 1]
     cdef Narrowing one
     cdef Py_ssize_t k, part
-    for k in range(feature.n_narrowings):
+    # Without missing values, only the slots that are copies of others need any work.
+    for k in range(feature.n_copies if is_empty(&missing) else feature.n_narrowings):
         one = feature.narrowings[k]
         for part in range(PARTS):
             slots[one.target].parts[part] = slots[one.source].parts[part] ^ missing.parts[part]
@@ -210,9 +222,15 @@ cdef class Conditions:
         for i in range(ranks.shape[0]):
             ways[ranks[i]] |= MISSING_GO_RIGHT if missing_right[i] else MISSING_GO_LEFT
         for k in range(count):
-            if ways[k] & MISSING_GO_LEFT:
-                narrowed[k] = self.n_slots if ways[k] & MISSING_GO_RIGHT else first + k
-                self.n_slots += narrowed[k] == self.n_slots
+            if ways[k] == MISSING_GO_LEFT | MISSING_GO_RIGHT:
+                narrowed[k] = self.n_slots
+                narrowings[feature.n_copies] = Narrowing(narrowed[k], first + k)
+                self.n_slots += 1
+                feature.n_copies += 1
+        feature.n_narrowings = feature.n_copies
+        for k in range(count):
+            if ways[k] == MISSING_GO_LEFT:
+                narrowed[k] = first + k
                 narrowings[feature.n_narrowings] = Narrowing(narrowed[k], first + k)
                 feature.n_narrowings += 1
         for i in range(ranks.shape[0]):

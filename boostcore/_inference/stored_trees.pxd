@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from boostcore._common.nodes cimport CATEGORICAL, MISSING_LEFT, StoredSplit
 
 cdef enum:
-    COMPARED = 128
+    COMPARED = 512
 
 
 cdef class StoredTrees:

@@ -9,20 +9,25 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from boostcore._common.bitset cimport SET_ROWS, RowSet
+from boostcore._common.lanes cimport Pair
 from boostcore._common.nodes cimport (
     FEATURE_MASK, StoredSplit, Subtree, child_of, first_leaf, has_splits, whole_tree,
 )
-from boostcore._common.simd cimport prefetch_to_l1
+from boostcore._common.simd cimport (
+    WORDS_AT_ONCE, bits_double, count_ones, equal_words, reorder_words,
+)
 from boostcore._inference.batch cimport Routing, collect
 from boostcore._inference.bitset_traversal cimport TreeTops
 from boostcore._inference.stored_trees cimport COMPARED, compare_categories, number_goes_right
+
+import numpy as np
 
 cdef enum:
     WALKS = COMPARED
     PADDING = 8
     BLOCK_CELLS = 1 << 19  # A very wide table gets blocks of fewer rows.
     TASK_CELLS = 1 << 18  # Each tree is applied to this many cells while it is in cache.
-    TASK_EXITS = 1 << 22
+    TASK_EXITS = 1 << 21
     MIN_ROWS_FOR_TOPS = 32
 
 
@@ -31,13 +36,20 @@ cdef struct Walks:
     int32_t first[WALKS + PADDING]
     int32_t end[WALKS + PADDING]
     int32_t left_turns[WALKS + PADDING]
-    uint32_t place[WALKS + PADDING]  # Tree times the block's stride, plus row.
+    int32_t place[WALKS + PADDING]  # Tree times the block's stride, plus row.
 
 
 # Rows as `values[feature * stride + row]`. The stride is a power of two.
 cdef struct RowBlock:
     const double* values
     Py_ssize_t stride, n_rows
+
+
+# For each mask of eight walks, their lanes with the finished ones last.
+cdef uint8_t UNFINISHED_FIRST[256][PADDING]
+UNFINISHED_FIRST = [
+    sorted(range(PADDING), key=lambda lane: mask >> lane & 1) for mask in range(256)
+]
 
 
 cdef inline Subtree subtree_of(const Walks* walks, Py_ssize_t i) noexcept nogil:
@@ -48,27 +60,27 @@ cdef inline int32_t advance(
     StoredTrees trees, const StoredSplit* splits, Walks* walks, Py_ssize_t count, RowBlock block
 ) noexcept nogil:
     """Take each unfinished walk past one split, and count those that are finished then."""
-    cdef uint32_t at[WALKS]
+    cdef uint32_t split_of[WALKS]
     cdef uint32_t flags[WALKS]
     cdef uint32_t cells[WALKS]
     cdef int32_t left_splits[WALKS]
-    cdef uint64_t pairs[WALKS]
+    cdef uint64_t copies[2 * WALKS]
     cdef double thresholds[WALKS]
     cdef double values[WALKS]
     cdef int32_t moves, left, n_finished = 0
     cdef Subtree subtree
     cdef uint32_t stride = block.stride
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, k
     count &= -PADDING  # So the compiler knows that no loop has a remainder.
     for i in range(count):
-        at[i] = walks.first[i] & -<int32_t>(walks.first[i] != walks.end[i])
+        split_of[i] = walks.first[i] & -<int32_t>(walks.first[i] != walks.end[i])
+    # A split is one 16-byte load. The loop after this one takes the copies apart, in vectors.
+    for i from 0 <= i < count by PADDING:
+        for k in range(PADDING):
+            (<Pair*>copies)[i + k] = (<const Pair*>splits)[split_of[i + k]]
     for i in range(count):
-        prefetch_to_l1(splits + at[i])
-    for i in range(count):
-        thresholds[i] = splits[at[i]].threshold
-        pairs[i] = (<const uint64_t*>&splits[at[i]].feature_and_flags)[0]
-    for i in range(count):
-        flags[i], left_splits[i] = pairs[i], pairs[i] >> 32
+        thresholds[i] = bits_double(copies[2 * i])
+        flags[i], left_splits[i] = copies[2 * i + 1], copies[2 * i + 1] >> 32
         cells[i] = (flags[i] & FEATURE_MASK) * stride + (walks.place[i] & (stride - 1))
     for i in range(count):
         values[i] = block.values[cells[i]]
@@ -96,15 +108,19 @@ cdef inline Py_ssize_t pad(Walks* walks, Py_ssize_t count) noexcept nogil:
 
 cdef inline Py_ssize_t retire(Walks* walks, Py_ssize_t count, int32_t* leaves) noexcept nogil:
     """Write down the leaves of the finished walks, and keep the others."""
-    cdef uint32_t kept[WALKS]
+    cdef const uint8_t* order
+    cdef int finished
     cdef Py_ssize_t i, n_kept = 0
     for i in range(count):
         leaves[walks.place[i]] = first_leaf(subtree_of(walks, i))
-        kept[n_kept] = i
-        n_kept += walks.first[i] != walks.end[i]
-    for i in range(n_kept):
-        walks.first[i], walks.end[i] = walks.first[kept[i]], walks.end[kept[i]]
-        walks.left_turns[i], walks.place[i] = walks.left_turns[kept[i]], walks.place[kept[i]]
+    for i from 0 <= i < count by WORDS_AT_ONCE:
+        finished = equal_words(walks.first + i, walks.end + i)
+        order = UNFINISHED_FIRST[finished]
+        reorder_words(walks.first + n_kept, walks.first + i, order)
+        reorder_words(walks.end + n_kept, walks.end + i, order)
+        reorder_words(walks.left_turns + n_kept, walks.left_turns + i, order)
+        reorder_words(walks.place + n_kept, walks.place + i, order)
+        n_kept += WORDS_AT_ONCE - count_ones(finished)
     return pad(walks, n_kept)
 
 
@@ -117,14 +133,16 @@ cdef inline void start_walk(
 
 cdef void finish_walks(
     StoredTrees trees, Py_ssize_t first_tree, Py_ssize_t n_trees,
-    Walks* walks, RowBlock block, Output output,
+    Walks* walks, bint are_below_tops, RowBlock block, Output output,
 ) noexcept nogil:
     cdef int32_t leaves[WALKS + 1]
     cdef const StoredSplit* splits = trees.splits + trees.starts[first_tree]
     cdef Py_ssize_t count = pad(walks, n_trees * block.n_rows)
-    if trees.starts[first_tree] == trees.starts[first_tree + n_trees]:
+    # Many walks from the exits of a top are at a leaf already, and so are all if no tree splits.
+    if are_below_tops or trees.starts[first_tree] == trees.starts[first_tree + n_trees]:
         count = retire(walks, count, leaves)
     while count:
+        # Retiring walks pays once a third of them have finished.
         if 3 * advance(trees, splits, walks, count, block) >= count + 2 * PADDING:
             count = retire(walks, count, leaves)
     collect(trees, first_tree, n_trees, &leaves[0], block.stride, block.n_rows, output)
@@ -143,7 +161,7 @@ cdef inline void walk_from_roots(
                 &walks, t * block.n_rows + i, whole_tree(starts[t + 1] - starts[t]),
                 starts[t] - starts[0], t * block.stride + i,
             )
-    finish_walks(trees, first_tree, n_trees, &walks, block, output)
+    finish_walks(trees, first_tree, n_trees, &walks, False, block, output)
 
 
 @cython.final
@@ -152,6 +170,7 @@ cdef class Walk(Routing):
 
     cdef TreeTops tree_tops
     cdef Py_ssize_t first_tree, end_tree, stride, exits_per_tree
+    cdef Py_ssize_t[::1] chosen
     cdef double* cells
     cdef uint8_t* exits
     cdef RowSet* scratch
@@ -179,7 +198,8 @@ cdef class Walk(Routing):
             n_workers * self.rows_per_task * n_columns, sizeof(double)
         )
         if self.tree_tops is not None and self.rows_per_task >= MIN_ROWS_FOR_TOPS:
-            self.exits_per_tree = (self.rows_per_task + SET_ROWS - 1) & -SET_ROWS
+            self.chosen = np.arange(self.first_tree, self.end_tree, dtype=np.intp)
+            self.exits_per_tree = 2 * ((self.rows_per_task + SET_ROWS - 1) & -SET_ROWS)
             self.exits = <uint8_t*>self.arena.take(n_workers * n_trees, self.exits_per_tree)
             self.scratch = <RowSet*>self.arena.take(
                 n_workers * self.tree_tops.scratch_sets(), sizeof(RowSet)
@@ -217,17 +237,21 @@ cdef class Walk(Routing):
         self.finish(start, count)
         return 0
 
-    cdef inline uint8_t* exits_of(self, Py_ssize_t tree, int worker) noexcept nogil:
-        return self.exits + (worker * self.trees.n_trees + tree) * self.exits_per_tree
+    cdef inline uint8_t* exits_of(self, Py_ssize_t tree, Py_ssize_t row, int worker) noexcept nogil:
+        """The low byte of a row's exit. Its high byte is `SET_ROWS` further."""
+        cdef Py_ssize_t first = (worker * self.trees.n_trees + tree) * self.exits_per_tree
+        return self.exits + first + row // SET_ROWS * 2 * SET_ROWS + row % SET_ROWS
 
     cdef void find_exits(self, Py_ssize_t start, Py_ssize_t count, int worker) noexcept nogil:
         cdef RowSet* scratch = self.scratch + worker * self.tree_tops.scratch_sets()
-        cdef Py_ssize_t tree, n_rows, row = 0
+        cdef Py_ssize_t n_rows, row = 0
         while row < count:
             n_rows = min(SET_ROWS, count - row)
             self.tree_tops.load(self.rows, start + row, n_rows, scratch)
-            for tree in range(self.first_tree, self.end_tree):
-                self.tree_tops.find_exits(tree, n_rows, scratch, self.exits_of(tree, worker) + row)
+            self.tree_tops.find_exits(
+                &self.chosen[0], self.end_tree - self.first_tree, n_rows, scratch,
+                self.exits_of(self.first_tree, row, worker), self.exits_per_tree,
+            )
             row += SET_ROWS
 
     cdef void walk(
@@ -239,6 +263,7 @@ cdef class Walk(Routing):
         cdef const uint8_t* exits
         cdef Py_ssize_t t, i, tree
         cdef int32_t offset
+        cdef Subtree subtree
         cdef Walks walks
         if output.scores != NULL:
             output.scores += row * self.trees.n_outputs
@@ -250,13 +275,12 @@ cdef class Walk(Routing):
         for t in range(n_trees):
             tree = first_tree + t
             subtrees = self.tree_tops.exits + self.tree_tops.starts[tree] + tree
-            exits = self.exits_of(tree, worker) + row
+            exits = self.exits_of(tree, row, worker)
             offset = self.trees.starts[tree] - self.trees.starts[first_tree]
             for i in range(block.n_rows):
-                start_walk(
-                    &walks, t * block.n_rows + i, subtrees[exits[i]], offset, t * block.stride + i
-                )
-        finish_walks(self.trees, first_tree, n_trees, &walks, block, output)
+                subtree = subtrees[exits[i] | exits[SET_ROWS + i] << 8]
+                start_walk(&walks, t * block.n_rows + i, subtree, offset, t * block.stride + i)
+        finish_walks(self.trees, first_tree, n_trees, &walks, True, block, output)
 
 
 cdef void walk_row(StoredTrees trees, const double* row, Output output) noexcept nogil:

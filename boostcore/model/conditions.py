@@ -10,8 +10,8 @@ from boostcore.model.ensemble import Ensemble
 
 # The look-up tables of categorical splits may take this much, or twice their lists of categories.
 _CATEGORY_TABLE_BYTES = 64 << 20
-# Each thread holds 64 bytes for every slot.
-_MAX_SLOTS = 1 << 20
+# Each thread holds 64 bytes for every slot, and a step of the traversal has 19 bits to name one.
+_MAX_SLOTS = 520_000
 
 
 class SplitSlots(NamedTuple):

@@ -8,7 +8,12 @@ from typing import TypeVar
 import numpy as np
 
 from boostcore._common.thread_pool import ThreadPool, run_with_pool
-from boostcore._inference.bitset_traversal import MAX_TOP_SPLITS, BitsetTraversal, TreeTops
+from boostcore._inference.bitset_traversal import (
+    MAX_TOP_SPLITS,
+    MAX_WHOLE_LEAVES,
+    BitsetTraversal,
+    TreeTops,
+)
 from boostcore._inference.decision_path import DecisionPaths
 from boostcore._inference.interventional_shap import InterventionalShap
 from boostcore._inference.rows import Rows
@@ -19,7 +24,7 @@ from boostcore._inference.stored_trees import StoredTrees
 from boostcore._inference.tree_walk import Walk
 from boostcore.data.table import Table
 from boostcore.model.blocks import row_blocks
-from boostcore.model.conditions import plan_conditions
+from boostcore.model.conditions import SplitSlots, plan_conditions
 from boostcore.model.ensemble import Ensemble
 from boostcore.threads import count_threads
 
@@ -31,6 +36,10 @@ _STEPS_PER_THREAD = 50_000
 _SHAP_ROWS = 4
 # Derived features, and the SHAP values of pairs of columns, are made for so many cells at a time.
 _CELLS_AT_ONCE = 1 << 22
+# The tops of deep trees are cut down, though not below this many splits, if their conditions would
+# take more slots than stay in the processor's cache.
+_MIN_TOP_SPLITS = 160
+_CACHED_SLOTS = 24_000
 _DENSE = (np.ndarray, tuple)
 
 
@@ -45,7 +54,7 @@ def cost_of_tree_tops(trees: StoredTrees, n_splits: int) -> int:
 
     Trees that are too large for it have their tops cut out, which costs more and saves less.
     """
-    is_cut = trees.max_leaves > MAX_TOP_SPLITS + 1
+    is_cut = trees.max_leaves > MAX_WHOLE_LEAVES
     return n_splits * (1000 if is_cut else 40) + len(trees.used_features) * 10_000
 
 
@@ -80,12 +89,19 @@ class Predictor:
 
     @cached_property
     def _tree_tops(self) -> TreeTops | None:
-        tree_tops = TreeTops(self.trees)
-        slots = plan_conditions(self.ensemble, np.asarray(tree_tops.splits))
+        tree_tops, slots = self._plan_tree_tops(MAX_TOP_SPLITS)
+        n_slots = slots.conditions.n_slots if slots else math.inf
+        if n_slots > _CACHED_SLOTS and not tree_tops.are_whole:
+            max_splits = int(MAX_TOP_SPLITS * _CACHED_SLOTS / n_slots)
+            tree_tops, slots = self._plan_tree_tops(max(max_splits, _MIN_TOP_SPLITS))
         if slots is None:
             return None
         tree_tops.use_slots(*slots)
         return tree_tops
+
+    def _plan_tree_tops(self, max_splits: int) -> tuple[TreeTops, SplitSlots | None]:
+        tree_tops = TreeTops(self.trees, max_splits)
+        return tree_tops, plan_conditions(self.ensemble, np.asarray(tree_tops.splits))
 
     @cached_property
     def _shap_plan(self) -> ShapPlan:
@@ -196,7 +212,7 @@ class Predictor:
         trees, rows = self.trees, Rows(table.values, table.n_rows)
         steps = table.n_rows * trees.steps_per_row
         # The bitset traversal visits every split of the tree tops, however few the rows are.
-        top_splits = min(len(self.ensemble.splits), MAX_TOP_SPLITS * trees.n_trees)
+        top_splits = min(len(self.ensemble.splits), MAX_WHOLE_LEAVES * trees.n_trees)
         tree_tops = self._tree_tops_once_repaid(steps, top_splits) if steps > top_splits else None
         if tree_tops and tree_tops.are_whole:
             steps = top_splits + table.n_rows * (trees.n_trees + table.n_columns) / 2

@@ -26,6 +26,11 @@ MODELS = {
     "stumps and bare leaves": (MIXED, {"sizes": [1, 0, 1, 1] * 70}),
     "only bare leaves": (NUMBERS, {"sizes": [0] * 3}),
     "sizes about each digit": (MIXED, {"sizes": [6, 7, 8, 62, 63, 64, 127, 128, 254, 255]}),
+    "sizes about each register": (
+        NUMBERS,
+        {"sizes": [size for limit in (2, 8, 16, 32, 64) for size in [limit - 1] * 31 + [limit]]},
+    ),
+    "sizes about the largest top": (MIXED, {"sizes": [256, 257, 502, 503, 504]}),
     "a tree per class": (MIXED, {"sizes": [12] * 57, "groups": 3}),
     "vector leaves": (NUMBERS, {"sizes": [12] * 19, "width": 11}),
     "groups of vector leaves": (NUMBERS, {"sizes": [12] * 19, "width": 2, "groups": 2}),
@@ -118,6 +123,20 @@ def test_a_sparse_table_is_not_copied_whole(form, monkeypatch):
     for call in (lambda: model.scores(table, 2), lambda: model.contributions(table, False, 2)[0]):
         result, peak = with_peak_memory(call)
         assert peak - result.nbytes < X.nbytes / 4
+
+
+@pytest.mark.parametrize("name", ["forest", "forest with categories"])
+def test_tops_are_cut_down_if_their_conditions_are_many(name, monkeypatch):
+    ensemble, X, stages = case(name)
+    sizes = []
+    monkeypatch.setattr(predictor, "_CACHED_SLOTS", 10)
+    monkeypatch.setattr(
+        predictor,
+        "plan_conditions",
+        lambda *splits: sizes.append(len(splits[1])) or conditions.plan_conditions(*splits),
+    )
+    assert_array_equal(Predictor(ensemble).scores(as_table(X), None), stages[-1])
+    assert 0 < sizes[1] < sizes[0] / 2
 
 
 def test_over_65536_thresholds_of_one_feature():
