@@ -4,6 +4,7 @@ cimport cython
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
+from boostcore._common.arena cimport address_of
 from boostcore._common.hashing cimport derive_key
 from boostcore._common.nodes cimport CATEGORICAL, FEATURE_MASK, MISSING_LEFT, StoredSplit
 
@@ -13,6 +14,38 @@ SPLIT_DTYPE = np.dtype([("threshold", "f8"), ("feature_and_flags", "u4"), ("left
 MISSING_LEFT_FLAG = MISSING_LEFT
 CATEGORICAL_FLAG = CATEGORICAL
 FEATURE_BITS = FEATURE_MASK
+
+cdef enum:
+    # A smaller tree is exported in less time than it takes to get the GIL back.
+    MIN_NODES_TO_RELEASE_GIL = 1024
+
+
+cdef struct StoredTree:
+    StoredSplit* splits
+    double* gains
+    int32_t* categories
+    int64_t* counts
+    double* weights
+
+
+cdef void store_tree(Grower grower, StoredTree tree) noexcept nogil:
+    cdef int32_t index, place
+    cdef const Node* node
+    if grower.n_categories:
+        memcpy(tree.categories, grower.categories, grower.n_categories * sizeof(int32_t))
+    for index in range(grower.n_nodes):
+        node, place = &grower.nodes[index], grower.places[index]
+        if node.left:
+            tree.splits[place] = StoredSplit(
+                node.threshold,
+                node.feature
+                | (MISSING_LEFT if node.missing_left else 0)
+                | (CATEGORICAL if node.categorical else 0),
+                grower.splits_below[node.left],
+            )
+            tree.gains[place] = node.gain
+        elif node.depth >= 0:
+            tree.counts[place], tree.weights[place] = node.count, node.weight
 
 
 cdef class Grower:
@@ -163,36 +196,22 @@ cdef class Grower:
 
     def export(self):
         """Return the last tree's splits, gains, categories, leaf counts and leaf weights."""
-        cdef int32_t index, place, n_splits = self.splits_below[0]
-        cdef const Node* node
-        arrays = (
-            np.empty(n_splits, dtype=SPLIT_DTYPE),
-            np.empty(n_splits),
-            np.empty(self.n_categories, dtype=np.int32),
-            np.empty(n_splits + 1, dtype=np.int64),
-            np.empty(n_splits + 1),
+        cdef int32_t n_splits = self.splits_below[0]
+        splits, gains = np.empty(n_splits, SPLIT_DTYPE), np.empty(n_splits)
+        categories = np.empty(self.n_categories, np.int32)
+        counts, weights = np.empty(n_splits + 1, np.int64), np.empty(n_splits + 1)
+        # Typed memoryviews would take longer than the rest of a small tree's export.
+        cdef StoredTree tree = StoredTree(
+            <StoredSplit*>address_of(splits), <double*>address_of(gains),
+            <int32_t*>address_of(categories), <int64_t*>address_of(counts),
+            <double*>address_of(weights),
         )
-        # A view as int64 is faster, since NumPy would describe the record type anew for every tree.
-        cdef int64_t[::1] words = arrays[0].view(np.int64)
-        cdef double[::1] gains = arrays[1], weights = arrays[4]
-        cdef int32_t[::1] categories = arrays[2]
-        cdef int64_t[::1] counts = arrays[3]
-        if self.n_categories:
-            memcpy(&categories[0], self.categories, self.n_categories * sizeof(int32_t))
-        for index in range(self.n_nodes):
-            node, place = &self.nodes[index], self.places[index]
-            if node.left:
-                (<StoredSplit*>&words[2 * place])[0] = StoredSplit(
-                    node.threshold,
-                    node.feature
-                    | (MISSING_LEFT if node.missing_left else 0)
-                    | (CATEGORICAL if node.categorical else 0),
-                    self.splits_below[node.left],
-                )
-                gains[place] = node.gain
-            elif node.depth >= 0:
-                counts[place], weights[place] = node.count, node.weight
-        return arrays
+        if self.n_nodes < MIN_NODES_TO_RELEASE_GIL:
+            store_tree(self, tree)
+        else:
+            with nogil:
+                store_tree(self, tree)
+        return splits, gains, categories, counts, weights
 
     @cython.final
     cdef int _add_node(self, int32_t parent, uint64_t key) except -1 nogil:

@@ -172,8 +172,9 @@ cdef class CartGrower(Grower):
         A pure leaf's source is the number of one of its rows. That of mixed leaf `i` is `-1 - i`.
         """
         cdef int32_t node, n_mixed = 0
-        for node in range(self.n_nodes):
-            n_mixed += is_leaf(&self.nodes[node]) and not self.spans[node].pure
+        with nogil:
+            for node in range(self.n_nodes):
+                n_mixed += is_leaf(&self.nodes[node]) and not self.spans[node].pure
         arrays = (
             np.empty(self.splits_below[0] + 1, dtype=np.int32),
             np.zeros((n_mixed, self.sample.n_values)),

@@ -2,6 +2,7 @@
 
 cimport cython
 from libc.stdint cimport uint8_t, uintptr_t
+from libc.string cimport memcpy
 
 import numpy as np
 
@@ -33,8 +34,12 @@ cdef class Arena:
     cdef void* enlarge(self, void* block, Py_ssize_t count, Py_ssize_t item_size) except NULL nogil:
         """Move a block, or NULL, into a larger one."""
         cdef void* larger = self.take(count, item_size)
+        cdef Py_ssize_t size
         if block != NULL:
             with gil:
-                old = self.blocks.pop(<uintptr_t>block)
-                self.blocks[<uintptr_t>larger][:len(old)] = old
+                size = len(self.blocks[<uintptr_t>block])
+            # Copying into fresh pages is slow, and other threads may want the GIL.
+            memcpy(larger, block, min(size, count * item_size))
+            with gil:
+                del self.blocks[<uintptr_t>block]
         return larger

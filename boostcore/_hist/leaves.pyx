@@ -3,6 +3,7 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
+from boostcore._common.arena cimport address_of
 from boostcore._common.cells cimport ROW_MASK
 from boostcore._common.exp_log cimport units_for
 from boostcore._common.partition cimport Entry
@@ -81,12 +82,14 @@ def sum_leaves(
 
     They are added in fixed point, so the order of the rows cannot matter.
     """
-    cdef Py_ssize_t leaf, part, worker, n_rows = grower.gradients.n_training_rows
+    cdef Py_ssize_t i, leaf, part, worker, n_rows = grower.gradients.n_training_rows
     cdef Py_ssize_t n_leaves = grower.splits_below[0] + 1
-    cdef int64_t[:, :, ::1] sums = np.zeros((grower.pool.size, n_leaves, N_SUMS), dtype=np.int64)
+    # A job has no more workers than tasks.
+    cdef Py_ssize_t n_workers = min(grower.pool.size, grower.rows.n_shards)
+    by_worker = np.zeros(n_workers * n_leaves * N_SUMS, np.int64)
     cdef SumJob job
     cdef Scale scale
-    job.grower, job.sums, job.n_leaves = <void*>grower, &sums[0, 0, 0], n_leaves
+    job.grower, job.sums, job.n_leaves = <void*>grower, <int64_t*>address_of(by_worker), n_leaves
     job.parts[0], job.parts[1] = grower.gradients.gradients, grower.gradients.hessians
     job.parts[2] = NULL if weights is None else <float*>&weights[0]
     job.n_parts = 1 if only_gradients else 2 if weights is None else 3
@@ -98,17 +101,35 @@ def sum_leaves(
     with nogil:
         grower.pool.run(sum_shard, &job, grower.rows.n_shards)
 
-    for worker in range(1, grower.pool.size):
-        for leaf in range(n_leaves):
-            for part in range(N_SUMS):
-                sums[0, leaf, part] += sums[worker, leaf, part]
+    for worker in range(1, n_workers):
+        for i in range(n_leaves * N_SUMS):
+            job.sums[i] += job.sums[worker * n_leaves * N_SUMS + i]
     grower.pool.all_reduce(job.sums, n_leaves * N_SUMS, 0)
     totals = np.zeros((N_PARTS, n_leaves))
-    cdef double[:, ::1] view = totals
+    cdef double* cells = <double*>address_of(totals)
     for leaf in range(n_leaves):
         for part in range(N_SUMS):
-            view[part % N_PARTS, leaf] += sums[0, leaf, part] / job.units[part]
+            i = part % N_PARTS * n_leaves + leaf
+            cells[i] += job.sums[leaf * N_SUMS + part] / job.units[part]
     return totals
+
+
+def newton_steps(
+    const double[:, ::1] sums, double l1, double l2, double min_hessian, double factor,
+    double largest_step,
+):
+    """Return each leaf's gradient over its hessian, from `sum_leaves`, times `factor`."""
+    array = np.empty(sums.shape[1])
+    cdef double* steps = <double*>address_of(array)
+    cdef double gradient, step
+    cdef Py_ssize_t leaf
+    for leaf in range(sums.shape[1]):
+        gradient = sums[0, leaf]
+        if l1:
+            gradient -= clip(gradient, -l1, l1)
+        step = gradient / max(sums[1, leaf] + l2, min_hessian) * factor
+        steps[leaf] = clip(step, -largest_step, largest_step)
+    return array
 
 
 cdef struct ScoreJob:

@@ -1,11 +1,13 @@
 """Adding a stored tree to the scores, so that a fit can catch up without growing it again."""
 
 from libc.stdint cimport int32_t, uint8_t
+from libc.string cimport memset
 
-from boostcore._common.arena cimport Arena
+from boostcore._common.arena cimport Arena, address_of
 from boostcore._common.cells cimport ROW_MASK
 from boostcore._common.nodes cimport (
-    Subtree, first_leaf, has_splits, left_child, right_child, whole_tree,
+    CATEGORICAL, FEATURE_MASK, MISSING_LEFT, StoredSplit, Subtree, first_leaf, has_splits,
+    left_child, right_child, whole_tree,
 )
 from boostcore._common.partition cimport Entry, SplitRule
 from boostcore._hist.grower cimport HistogramGrower
@@ -15,8 +17,6 @@ from boostcore._hist.row_partition cimport (
 )
 
 import numpy as np
-
-from boostcore._tree import CATEGORICAL_FLAG, FEATURE_BITS, MISSING_LEFT_FLAG
 
 
 cdef struct ReplayedSplit:
@@ -58,45 +58,58 @@ cdef int replay_shard(void* context, Py_ssize_t index, int worker) except -1 nog
 
 
 cdef int describe(
-    HistogramGrower grower, tree, split, ReplayedSplit* replayed, Arena arena
+    HistogramGrower grower, StoredSplit split, const int32_t[::1] categories,
+    ReplayedSplit* replayed, Arena arena,
 ) except -1:
-    threshold, flags, _ = split
-    index = flags & FEATURE_BITS
-    cdef const Feature* feature = &grower.layout.features[grower.layout.positions[index]]
-    cdef uint8_t* room = <uint8_t*>arena.take(feature.n_bins + 1, 1)
-    goes_right = np.asarray(<uint8_t[:feature.n_bins + 1]>room)
-    if flags & CATEGORICAL_FLAG:
-        listed = tree.categories[int(threshold) + 1:][:tree.categories[int(threshold)]]
-        goes_right[:] = not flags & MISSING_LEFT_FLAG
-        goes_right[listed] = bool(flags & MISSING_LEFT_FLAG)
+    cdef int32_t position = grower.layout.positions[split.feature_and_flags & FEATURE_MASK]
+    cdef const Feature* feature = &grower.layout.features[position]
+    cdef uint8_t* goes_right = <uint8_t*>arena.take(feature.n_bins + 1, 1)
+    cdef bint missing_left = (split.feature_and_flags & MISSING_LEFT) != 0
+    cdef const int32_t* listed
+    cdef int32_t i
+    if split.feature_and_flags & CATEGORICAL:
+        listed = &categories[<Py_ssize_t>split.threshold]
+        memset(goes_right, not missing_left, feature.n_bins)
+        for i in range(1, listed[0] + 1):
+            goes_right[listed[i]] = missing_left
     else:
-        goes_right[grower.layout.table.bins.edges[index].searchsorted(threshold) + 1:] = True
-        goes_right[feature.n_bins] = not flags & MISSING_LEFT_FLAG
-    replayed.column, replayed.rule = &feature.column, SplitRule(NULL, 0, room, 0, 0)
+        for i in range(1, feature.n_bins):
+            goes_right[i] = feature.edges[i - 1] >= split.threshold
+    goes_right[feature.n_bins] = not missing_left
+    replayed.column, replayed.rule = &feature.column, SplitRule(NULL, 0, goes_right, 0, 0)
     return 0
+
+
+cdef void note_node(ReplayJob* job, Subtree* subtrees, int32_t node, Subtree subtree) noexcept:
+    subtrees[node] = subtree
+    if has_splits(subtree):
+        job.splits[subtree.first].node = node
+    else:
+        job.leaf_nodes[first_leaf(subtree)] = node
 
 
 def replay(HistogramGrower grower, tree, double[::1] scores):
     """Add to every row's score its leaf's value in a `Tree` that was grown on the same bins."""
     cdef Arena arena = Arena()
     cdef const double[::1] values = tree.values[:, 0].copy()
+    cdef const int32_t[::1] categories = tree.categories
     cdef Py_ssize_t n_splits = len(tree.splits)
     cdef ReplayJob job = ReplayJob(
         <void*>grower.rows, <ReplayedSplit*>arena.take(n_splits, sizeof(ReplayedSplit)), n_splits,
         <int32_t*>arena.take(n_splits + 1, sizeof(int32_t)), &values[0], &scores[0],
     )
+    records = np.ascontiguousarray(tree.splits)
+    cdef const StoredSplit* splits = <const StoredSplit*>address_of(records)
+    # The subtree of each node. In preorder, a split's node is known before the split is reached.
+    cdef Subtree* subtrees = <Subtree*>arena.take(2 * n_splits + 1, sizeof(Subtree))
     cdef Subtree subtree
-    splits, waiting = tree.splits.tolist(), [(0, whole_tree(n_splits))]
-    while waiting:
-        node, subtree = waiting.pop()
-        if not has_splits(subtree):
-            job.leaf_nodes[first_leaf(subtree)] = node
-            continue
-        split = splits[subtree.first]
-        job.splits[subtree.first].node = node
-        describe(grower, tree, split, &job.splits[subtree.first], arena)
-        waiting.append((2 * subtree.first + 1, left_child(subtree, split[2])))
-        waiting.append((2 * subtree.first + 2, right_child(subtree, split[2])))
+    cdef Py_ssize_t i
+    note_node(&job, subtrees, 0, whole_tree(n_splits))
+    for i in range(n_splits):
+        describe(grower, splits[i], categories, &job.splits[i], arena)
+        subtree = subtrees[job.splits[i].node]
+        note_node(&job, subtrees, 2 * i + 1, left_child(subtree, splits[i].left_splits))
+        note_node(&job, subtrees, 2 * i + 2, right_child(subtree, splits[i].left_splits))
     grower.reserve(max(grower.capacity, 2 * n_splits + 1))
     with nogil:
         grower.pool.run(replay_shard, &job, grower.rows.n_shards)

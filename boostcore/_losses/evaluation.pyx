@@ -12,7 +12,8 @@ import numpy as np
 
 cdef enum:
     N_TOTALS = 5
-    ROWS_PER_TASK = 8 * BLOCK
+    # Each output of a block of rows counts as one.
+    BLOCKS_PER_TASK = 8
     # No row's loss counts for more than 2**LOSS_BITS, in the kernel's own units.
     LOSS_BITS = 20
 
@@ -20,6 +21,7 @@ cdef enum:
 cdef struct EvaluationJob:
     void* kernel
     LossBlock rows
+    Py_ssize_t rows_per_task
     const float* weights
     const uint8_t* next_roles
     double largest_loss
@@ -53,11 +55,11 @@ cdef inline void add_bags(
 cdef int evaluate_rows(void* context, Py_ssize_t index, int worker) except -1 nogil:
     cdef const EvaluationJob* job = <EvaluationJob*>context
     cdef double losses[BLOCK]
-    cdef Py_ssize_t start, first = index * ROWS_PER_TASK
+    cdef Py_ssize_t start, first = index * job.rows_per_task
     cdef Total* totals = job.totals + worker * (N_TOTALS + 1)
     cdef LossBlock block, rows = job.rows
     cdef double largest = job.largest_loss
-    for start from first <= start < min(first + ROWS_PER_TASK, rows.count) by BLOCK:
+    for start from first <= start < min(first + job.rows_per_task, rows.count) by BLOCK:
         block = LossBlock(
             min(<Py_ssize_t>BLOCK, rows.count - start), rows.n_outputs, rows.stride,
             rows.targets + start, rows.scores + start,
@@ -102,8 +104,9 @@ def evaluate(
     job.weights = NULL if weights is None else <float*>&weights[0]
     job.next_roles = NULL if next_roles is None else <uint8_t*>&next_roles[0]
     job.largest_loss = ldexp(1, exponent + LOSS_BITS)
+    job.rows_per_task = BLOCK * max(BLOCKS_PER_TASK // scores.shape[0], 1)
     with nogil:
-        pool.run(evaluate_rows, &job, (n_rows - 1) // ROWS_PER_TASK + 1)
+        pool.run(evaluate_rows, &job, (n_rows - 1) // job.rows_per_task + 1)
     for worker in range(1, pool.size):
         for which in range(N_TOTALS):
             for quarter in range(4):

@@ -56,6 +56,8 @@ class RoundThreads:
         n_histograms = min(max_leaves or _HISTOGRAMS_WITHOUT_LIMIT, n_rows)
         scratch = _BYTES_PER_ROW * n_rows + _BYTES_PER_BIN * self._n_bins * n_histograms
         most = min(most, max(_MAX_SCRATCH_BYTES // scratch, 2))
+        if most == self._pool.size:
+            return most
         # The fewest sub-pools that need no more turns have the most threads each.
         return math.ceil(self._n_outputs / math.ceil(self._n_outputs / most))
 

@@ -8,7 +8,7 @@ from boostcore._common.sampling import derive_key
 from boostcore._common.thread_pool import ThreadPool
 from boostcore._hist.feature_sampling import FeatureChoice
 from boostcore._hist.grower import HistogramGrower
-from boostcore._hist.leaves import add_to_scores, make_monotone, prune, sum_leaves
+from boostcore._hist.leaves import add_to_scores, make_monotone, newton_steps, prune, sum_leaves
 from boostcore._hist.replay import replay
 from boostcore._hist.routed_leaves import add_routed_to_scores, sum_routed_leaves
 from boostcore.model.ensemble import Tree
@@ -93,7 +93,7 @@ class TreeMaker:
             sums = self._sum_leaves(grower, output, counts)
             weights = weights if self._weights is None else sums[2]
         if values is None:
-            values = self._newton_steps(sums[0], sums[1], loss)
+            values = self._newton_steps(sums, loss)
         else:
             values *= self._settings.learning_rate
         if self._is_monotone:
@@ -108,7 +108,7 @@ class TreeMaker:
         sums = sum_routed_leaves(grower, leaves, self._weights, self._largest_weight)
         splits, gains, categories, counts, weights = grower.export()
         weights = weights if self._weights is None else sums[2]
-        values = self._newton_steps(sums[0], sums[1], self._losses[output])
+        values = self._newton_steps(sums, self._losses[output])
         if self._is_monotone:
             make_monotone(grower, values)
         add_routed_to_scores(grower, leaves, values, rows.scores[output])
@@ -126,15 +126,10 @@ class TreeMaker:
             grower, hessians, float(self._pool.communicator.greatest(hessians.max()))
         )[[0, 2, 1]]
 
-    def _newton_steps(self, gradients: np.ndarray, hessians: np.ndarray, loss: Loss) -> np.ndarray:
-        tree = self._settings.tree
-        if tree.l1:
-            gradients = gradients - gradients.clip(-tree.l1 / loss.unit, tree.l1 / loss.unit)
-        steps = gradients / np.maximum(hessians + tree.l2, loss.min_hessian)
-        steps *= -self._settings.learning_rate * loss.unit
-        if loss.largest_step < np.inf:
-            return np.minimum(np.maximum(steps, -loss.largest_step), loss.largest_step)
-        return steps
+    def _newton_steps(self, sums: np.ndarray, loss: Loss) -> np.ndarray:
+        tree, factor = self._settings.tree, -self._settings.learning_rate * loss.unit
+        l1 = tree.l1 / loss.unit
+        return newton_steps(sums, l1, tree.l2, loss.min_hessian, factor, loss.largest_step)
 
     def _prune(self, grower: HistogramGrower, loss: Loss) -> None:
         cost = self._settings.tree.ccp_alpha * self._bag_weight / square_of(loss.unit)
