@@ -9,6 +9,9 @@ from boostcore._common.thread_pool cimport ThreadPool
 
 import numpy as np
 
+cdef enum:
+    DRAWS_AT_ONCE = 256
+
 
 def derive_key(uint64_t key, uint64_t position):
     """Return a new 64-bit key, independent of those for other positions."""
@@ -33,25 +36,41 @@ def draw_counts(uint64_t key, uint32_t n_rows, int64_t n_draws, const double[::1
 
 
 cdef int count_weighted_draws(
-    uint64_t key, int64_t n_draws, const double[::1] cumulative, uint32_t[::1] counts
+    uint64_t key, int64_t n_draws, double[::1] cumulative, uint32_t[::1] counts
 ) except -1:
     """Search the cumulative weights, starting from a table of the first row in each interval."""
-    cdef Py_ssize_t draw, row, interval, n_rows = cumulative.shape[0]
-    cdef double point, total = cumulative[n_rows - 1]
+    cdef Py_ssize_t start, count, i, row, n_rows = cumulative.shape[0]
+    cdef double total = cumulative[n_rows - 1]
+    cdef double points[DRAWS_AT_ONCE]
+    cdef uint32_t rows[DRAWS_AT_ONCE]
+    cdef uint32_t first_row = 0
     if not 0 < total < INFINITY:
         raise ValueError("Rows cannot be drawn unless their weights have a positive, finite sum.")
     cdef uint32_t[::1] first_rows = np.zeros(n_rows + 2, dtype=np.uint32)
     with nogil:
         for row in range(n_rows - 1):
-            first_rows[<Py_ssize_t>(cumulative[row] / total * n_rows) + 1] += 1
-        for interval in range(n_rows):
-            first_rows[interval + 1] += first_rows[interval]
-        for draw in range(n_draws):
-            point = hashing.draw_fraction(hashing.derive_key(key, draw)) * total
-            row = first_rows[<Py_ssize_t>(point / total * n_rows)]
-            while row < n_rows - 1 and cumulative[row] <= point:
-                row += 1
-            counts[row] += 1
+            first_rows[<Py_ssize_t>(cumulative[row] / total * n_rows) + 1] = row + 1
+        for i in range(n_rows + 1):
+            first_row = max(first_row, first_rows[i])
+            first_rows[i] = first_row
+        cumulative[n_rows - 1] = INFINITY  # Every search ends at the last row at the latest.
+        # Each part is a loop of its own, so that the cache misses of many draws overlap.
+        for start from 0 <= start < n_draws by DRAWS_AT_ONCE:
+            count = min(n_draws - start, DRAWS_AT_ONCE)
+            for i in range(count):
+                points[i] = hashing.draw_fraction(hashing.derive_key(key, start + i)) * total
+                rows[i] = <uint32_t>(points[i] / total * n_rows)
+            for i in range(count):
+                rows[i] = first_rows[rows[i]]
+            # Most searches end within two steps, which are taken without a branch.
+            for _ in range(2):
+                for i in range(count):
+                    rows[i] += cumulative[rows[i]] <= points[i]
+            for i in range(count):
+                while cumulative[rows[i]] <= points[i]:
+                    rows[i] += 1
+            for i in range(count):
+                counts[rows[i]] += 1
     return 0
 
 
