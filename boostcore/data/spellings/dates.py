@@ -4,15 +4,16 @@ import datetime as dt
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import compress, count, repeat
-from operator import attrgetter, methodcaller, sub
+from operator import attrgetter, sub
 from typing import NamedTuple
 
 import numpy as np
 
+from boostcore._table.text_parts import split_at_space
 from boostcore.data.readers.seconds import DAY, EPOCH, EPOCH_UTC, scalar_seconds
 from boostcore.data.spellings.days import is_day, read_days
 from boostcore.data.spellings.spelling import MAX_VALUE_LENGTH, Spelling
@@ -160,22 +161,18 @@ def _distinct_parts(texts: list[str]) -> _Parts:
     # Most spellings have the time after their first space, which is found far sooner than by
     # searching. That holds for all texts if it holds for the distinct parts.
     if _split(texts[0])[1] == texts[0].partition(" ")[2]:
-        parts = _number_parts(texts, methodcaller("partition", " "))
-        are_days = all(_split(day) == (day, "") for day in parts.days)
-        if are_days and all(_split(time) == ("", time) for time in parts.times):
-            return parts
-    return _number_parts(texts, _split)
-
-
-def _number_parts(texts: list[str], split: Callable[[str], tuple[str, ...]]) -> _Parts:
-    """`split` gives a text's day first and its time last."""
+        with suppress(UnicodeEncodeError):
+            parts = _Parts(*split_at_space(texts))
+            are_days = all(_split(day) == (day, "") for day in parts.days)
+            if are_days and all(_split(time) == ("", time) for time in parts.times):
+                return parts
     days: dict[str, int] = defaultdict(count().__next__)
     times: dict[str, int] = defaultdict(count().__next__)
     codes = np.empty((2, len(texts)), np.int32)
     for start in range(0, len(texts), _BLOCK):
-        parts = list(map(split, texts[start : start + _BLOCK]))
+        parts = list(map(_split, texts[start : start + _BLOCK]))
         codes[0, start : start + _BLOCK] = [days[one[0]] for one in parts]
-        codes[1, start : start + _BLOCK] = [times[one[-1]] for one in parts]
+        codes[1, start : start + _BLOCK] = [times[one[1]] for one in parts]
     return _Parts(list(days), list(times), codes[0], codes[1])
 
 

@@ -1,0 +1,3 @@
+import numpy as np
+
+def split_at_space(texts: list[str]) -> tuple[list[str], list[str], np.ndarray, np.ndarray]: ...
