@@ -1,10 +1,24 @@
-"""One row of Python objects as the numbers that the trees compare."""
+"""Quick checks and conversions of the inputs that services pass, one row at a time."""
 
+cimport numpy as cnp
 from libc.math cimport NAN
 
-from boostcore._table.columns cimport numbers_of
+# NumPy's C interface is used because its Python calls would take as long as the trees.
+cnp.import_array()
 
-from numpy import empty
+
+def count_plain_rows(X, Py_ssize_t n_columns):
+    """Return the rows of a matrix with `n_columns` that the core reads as it is, and else 0."""
+    if not cnp.PyArray_CheckExact(X):
+        return 0
+    cdef cnp.ndarray array = <cnp.ndarray>X
+    if cnp.PyArray_NDIM(array) != 2 or cnp.PyArray_DIM(array, 1) != n_columns:
+        return 0
+    cdef int code = cnp.PyArray_TYPE(array)
+    cdef bint is_plain = cnp.PyArray_ISINTEGER(array) or code in (
+        cnp.NPY_BOOL, cnp.NPY_FLOAT32, cnp.NPY_FLOAT64
+    )
+    return cnp.PyArray_DIM(array, 0) if is_plain and cnp.PyArray_ISBEHAVED_RO(array) else 0
 
 
 def encode_record(list cells not None, list shortcuts not None, convert):
@@ -13,8 +27,10 @@ def encode_record(list cells not None, list shortcuts not None, convert):
     A column's shortcut is a dict from categories to codes, or else whether it takes plain numbers.
     """
     cdef Py_ssize_t j
-    result = empty((1, len(shortcuts)))
-    cdef double* row = numbers_of(result)
+    cdef cnp.npy_intp shape[2]
+    shape[:] = [1, len(shortcuts)]
+    cdef cnp.ndarray result = cnp.PyArray_SimpleNew(2, shape, cnp.NPY_FLOAT64)
+    cdef double* row = <double*>cnp.PyArray_DATA(result)
     for j in range(min(len(cells), len(shortcuts))):
         cell, shortcut = cells[j], shortcuts[j]
         if shortcut is True and type(cell) is float:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from boostcore._table.record import encode_record
+from boostcore._table.record import count_plain_rows, encode_record
 from boostcore.data.assembly import BAD_VALUES, assemble, column_error
 from boostcore.data.column_type import ColumnType, Kind
 from boostcore.data.names import Labels, has_names, match_names
@@ -17,7 +17,7 @@ from boostcore.data.readers.column import Column
 from boostcore.data.readers.containers import OpenedTable, open_table
 from boostcore.data.readers.objects import read_objects
 from boostcore.data.readers.records import cells_of, is_record
-from boostcore.data.table import CORE_DTYPES, Table
+from boostcore.data.table import Table
 
 PLAIN_TYPES = {"number": ColumnType("number"), "empty": ColumnType("empty")}
 
@@ -37,13 +37,15 @@ class TableReader:
     derived: tuple[Any, ...]
     absent_is_missing: bool
 
+    def __post_init__(self) -> None:
+        # The columns that a matrix of numbers cannot supply as it is.
+        self._recoded = sorted(j for j in self.types if self.kinds[j] not in PLAIN_TYPES)
+        self._takes_matrices = not (self._recoded or self.derived)
+
     def read(self, X: Any) -> Table:
         """Read a table in any container."""
-        if type(X) is np.ndarray and X.ndim == 2 and not (self._recoded or self.derived):
-            n_rows, n_columns = X.shape
-            is_usable = X.dtype in CORE_DTYPES and X.flags.aligned
-            if is_usable and n_rows and n_columns == self.n_columns:
-                return Table(n_rows, n_columns, X)
+        if self._takes_matrices and (n_rows := count_plain_rows(X, self.n_columns)):
+            return Table(n_rows, self.n_columns, X)
         opened = open_table(self.without_records(X), wanted=self.names or ())
         if self.absent_is_missing and issparse(opened.matrix):
             raise ValueError(
@@ -146,8 +148,3 @@ class TableReader:
     @cached_property
     def _raw_columns(self) -> set[int]:
         return {j for j in self.types if self.types[j].holds_text} | self._derived_from
-
-    @cached_property
-    def _recoded(self) -> list[int]:
-        """The columns that a matrix of numbers cannot supply as it is."""
-        return sorted(j for j in self.types if self.kinds[j] not in PLAIN_TYPES)

@@ -3,11 +3,12 @@
 import inspect
 import pkgutil
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
-from boostcore.batches.methods import call_by_batch, has_lazy
-from boostcore.data.readers.containers import is_dask
+from boostcore.batches.arguments import is_lazy_type
+from boostcore.batches.methods import by_batch
+from boostcore.data.readers.containers import is_dask, is_dask_type
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -38,18 +39,25 @@ def by_partition(method: _Function) -> _Function:
 
     For other lazy tables, it does what `by_batch` does.
     """
+    by_batch_method = by_batch(method)
 
     @wraps(method)
     def dispatch(self: Any, X: Any, *arguments: Any, **options: Any) -> Any:
+        # The usual call comes first and forwards nothing, since one row takes a microsecond.
+        if not (arguments or options) and _is_in_memory(X.__class__):
+            return method(self, X)
         if not is_dask(X):
-            if has_lazy(X, options):
-                return call_by_batch(method, self, X, *arguments, **options)
-            return method(self, X, *arguments, **options)
+            return by_batch_method(self, X, *arguments, **options)
         named = inspect.signature(method).bind(self, X, *arguments, **options).arguments
         del named["self"]
         return _import("lazy:predict_lazily")(self, method.__name__, **named)
 
     return cast(_Function, dispatch)
+
+
+@cache
+def _is_in_memory(container: type) -> bool:
+    return not (is_dask_type(container) or is_lazy_type(container))
 
 
 def _import(target: str) -> Callable[..., Any]:

@@ -112,7 +112,9 @@ class Predictor:
     ) -> np.ndarray:
         """Return the raw scores, one column per output, or else their `class_probabilities`."""
         if table.n_rows == 1 and isinstance(table.values, _DENSE):
-            return self.row_scorer.score(self._features(table).values, as_probabilities)
+            if self.ensemble.derived:
+                table = self._features(table)
+            return self.row_scorer.score(table.values, as_probabilities)
         result = np.empty((table.n_rows, max(self.trees.n_outputs, 1 + as_probabilities)))
         return self._route(table, result, n_jobs, as_probabilities)
 

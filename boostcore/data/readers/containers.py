@@ -54,7 +54,11 @@ class OpenedTable:
 
 def is_dask(X: Any) -> bool:
     """Tell whether `X` is a Dask array, frame or series, without importing Dask."""
-    return type(X).__module__.startswith(("dask.array", "dask.dataframe"))
+    return is_dask_type(type(X))
+
+
+def is_dask_type(container: type) -> bool:
+    return container.__module__.startswith(("dask.array", "dask.dataframe"))
 
 
 def open_table(X: Any, for_reading: bool = True, wanted: Collection[str] = ()) -> OpenedTable:

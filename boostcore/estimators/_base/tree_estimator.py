@@ -83,7 +83,8 @@ class TreeEstimator(VersionedEstimator):
 
     @property
     def _ensemble(self) -> Ensemble:
-        self._check_fitted()
+        if "_predictor" not in self.__dict__:
+            self._check_fitted()
         return self._predictor.ensemble
 
     @property
@@ -103,9 +104,12 @@ class TreeEstimator(VersionedEstimator):
         return page + columns_as_html(self.column_readings_) if "_schema" in vars(self) else page
 
     def _read(self, X: Any) -> Table:
-        if "_schema" not in self.__dict__:
+        try:
+            schema = self._schema
+        except AttributeError:
             self._check_fitted()
-        return self._schema.read(X)
+            raise
+        return schema.read(X)
 
     def _raw_scores(self, X: Any, as_probabilities: bool = False) -> np.ndarray:
         table = self._read(X)

@@ -266,7 +266,8 @@ class BaseGradientBoosting(CallbackSupport, BoostedTrees):
         check_offset(self._has_offset, offset)
 
     def _scores_of_row(self, row: Any, offset: Any) -> np.ndarray:
-        scores = self._raw_scores(self._read_row(row))
+        table = self._read_row(row)
+        scores = self._predictor.scores(table, 1)
         if offset is not None or self._has_offset or "init_" in self.__dict__:
             scores += self._outside_scores(*self._as_one_row(row, offset), 1)
         return scores
