@@ -173,7 +173,7 @@ cdef class HistogramGrower(Grower):
         self.states[0].histogram, self.states[0].is_divided = NULL, False
         self.nodes[0].weight = self.nodes[0].count = self.gradients.total.count
         if self.ranking is not None:
-            self.ranking.count = 0
+            self.ranking.start_tree()
         if self.may_split(0):
             self._sum_node(0, True)
         self._note_tentative_split(0)
@@ -183,7 +183,7 @@ cdef class HistogramGrower(Grower):
         if not self.states[parent].is_divided:
             self._divide_with_others(parent)
         if self.ranking is not None and self.limits.max_leaf_nodes:
-            self.ranking.remove(parent)
+            self.ranking.remove(self, parent)
         self._note_tentative_split(self.nodes[parent].left)
         self._note_tentative_split(self.nodes[parent].left + 1)
         return 0
@@ -239,7 +239,7 @@ cdef class HistogramGrower(Grower):
         step.parent, step.column, state.is_divided = parent, &feature.column, True
         if self.ranking is not None and not self.limits.max_leaf_nodes:
             # Without a limit, a divided node takes no other's turn.
-            self.ranking.remove(parent)
+            self.ranking.remove(self, parent)
         if feature.categorical:
             self._split_categories(step, feature, bins, &left_sums)
         else:

@@ -14,10 +14,13 @@ cdef class SplitRanking:
     cdef RankedNode* ranked  # ascending, so that most changes are near the end
     cdef double* priorities  # by node
     cdef int32_t count
+    # For the last tree and this one: the priority of the split that filled it, or else 0.
+    cdef double last_cutoff, cutoff
 
     cdef int reserve(self, int32_t n_nodes) except -1 nogil
+    cdef void start_tree(self) noexcept nogil
     cdef void add(self, Grower grower, int32_t node) noexcept nogil
-    cdef void remove(self, int32_t node) noexcept nogil
+    cdef void remove(self, Grower grower, int32_t node) noexcept nogil
     cdef int32_t suggest(self, Grower grower, int32_t* nodes, int32_t max_nodes) noexcept nogil
     cdef int32_t _end_of(self, double priority) noexcept nogil
 

@@ -12,6 +12,9 @@ from libc.string cimport memcpy, memmove
 
 from boostcore._tree cimport Node
 
+# A tree's gains are much like the last tree's, so a split far below its cutoff is seldom used.
+cdef double MIN_SHARE_OF_CUTOFF = 0.8
+
 
 @cython.final
 cdef class SplitRanking:
@@ -24,6 +27,9 @@ cdef class SplitRanking:
         self.ranked = <RankedNode*>self.arena.enlarge(self.ranked, n_nodes, sizeof(RankedNode))
         self.priorities = <double*>self.arena.enlarge(self.priorities, n_nodes, sizeof(double))
         return 0
+
+    cdef void start_tree(self) noexcept nogil:
+        self.count, self.last_cutoff, self.cutoff = 0, self.cutoff, 0
 
     cdef void add(self, Grower grower, int32_t node) noexcept nogil:
         cdef const Node* added = &grower.nodes[node]
@@ -40,11 +46,13 @@ cdef class SplitRanking:
         slot[0], self.priorities[node] = RankedNode(priority, node), priority
         self.count += 1
 
-    cdef void remove(self, int32_t node) noexcept nogil:
+    cdef void remove(self, Grower grower, int32_t node) noexcept nogil:
         cdef int32_t place = self._end_of(self.priorities[node]) - 1
         while self.ranked[place].node != node:
             place -= 1
         self.count -= 1
+        if grower.n_splits + 1 == grower.limits.max_leaf_nodes:
+            self.cutoff = self.priorities[node]
         cdef RankedNode* slot = self.ranked + place
         memmove(slot, slot + 1, (self.count - place) * sizeof(RankedNode))
 
@@ -52,11 +60,12 @@ cdef class SplitRanking:
         """List undivided nodes whose turn is likely to come, best first, and return how many."""
         cdef int64_t n_likely = self.count
         cdef int32_t place, count = 0
+        cdef double min_priority = MIN_SHARE_OF_CUTOFF * self.last_cutoff
         if grower.limits.max_leaf_nodes:
             # A quarter of the remaining splits is left for nodes that are not known yet.
             n_likely = min(n_likely, (grower.limits.max_leaf_nodes - grower.n_splits) * 3 // 4)
         for place in range(self.count - 1, self.count - 1 - n_likely, -1):
-            if count == max_nodes:
+            if count == max_nodes or self.ranked[place].priority < min_priority:
                 break
             if not grower.nodes[self.ranked[place].node].left:
                 nodes[count] = self.ranked[place].node

@@ -1,10 +1,15 @@
 """Many threads divide a fit in other ways than one does, and must give the same model."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
+from helpers.memory import peak_bytes
 from numpy.testing import assert_array_equal
 
 from boostcore import GradientBoostingClassifier, GradientBoostingRegressor, RandomForestClassifier
+from boostcore._common.thread_pool import run_with_pool
+from boostcore.training.boosting import fit
 
 N_THREADS = 7
 
@@ -56,6 +61,30 @@ def test_a_default_fit():
     X, signal = table(300)
     model = GradientBoostingClassifier(learning_rate=0.5, categorical_features=[0])
     assert_same_for_many_threads(model, X, signal > 0)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_jobs", "expected"), [(100, None, 2), (8000, None, 4), (8000, 9, 9)]
+)
+def test_a_small_table_takes_few_of_many_cores_unless_told_otherwise(n_rows, n_jobs, expected):
+    with (
+        patch("boostcore.threads._within_quota", return_value=64),
+        patch.object(fit, "run_with_pool", wraps=run_with_pool) as started,
+    ):
+        GradientBoostingRegressor(n_estimators=1, n_jobs=n_jobs).fit(*table(n_rows))
+    assert started.call_args.args[0] == expected
+
+
+def test_many_classes_on_a_wide_table_do_not_take_memory_for_each_thread():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(400, 400)), np.arange(400) % 16
+
+    def peak_with(n_jobs):
+        model = GradientBoostingClassifier(n_estimators=1, min_samples_leaf=5, n_jobs=n_jobs)
+        return peak_bytes(lambda: model.fit(X, y))
+
+    # Two threads may hold two trees at once, but need not on a busy machine.
+    assert peak_with(16) < 2 * 2 * peak_with(1)
 
 
 def test_a_forest():
