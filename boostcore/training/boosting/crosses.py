@@ -4,7 +4,9 @@ Trees are slow to learn an effect that each combination has by itself, as a shop
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -53,19 +55,18 @@ class Addition(NamedTuple):
 
 
 def measure_additions(
-    fine: Categories, coarser: list[Categories], targets: FoldTargets
+    fine: Categories, coarser: list[np.ndarray], targets: FoldTargets
 ) -> list[Addition]:
-    """Return what `fine` adds to each of `coarser`."""
+    """Return what `fine` adds to coarser categories, given each one's `means_outside_folds`."""
 
     def summed(values: np.ndarray) -> float:
         return total(values, targets.communicator)
 
-    weights, means = _means_outside_folds(fine, targets)
+    weights, means = _weights_and_means(fine, targets)
     shrinkage = weights / (weights + PRIOR_ROWS)
     own = divide(targets.excess, targets.weights)
     variance, additions = summed((own * targets.excess).sum(axis=0)), []
-    for coarse in coarser:
-        _, coarse_means = _means_outside_folds(coarse, targets)
+    for coarse_means in coarser:
         changes = (means - coarse_means) * shrinkage
         products = (changes * (own - coarse_means)).sum(axis=0) * targets.weights
         product = summed(products)
@@ -79,20 +80,33 @@ def measure_additions(
     return additions
 
 
-def weigh_cross(table: BinnedTable, pair: Pair, targets: FoldTargets) -> tuple[Categories, bool]:
-    """Return a cross, with its credit shared by what each column adds, and whether both add.
+def weigh_crosses(
+    table: BinnedTable, pairs: list[Pair], targets: FoldTargets
+) -> Iterator[tuple[Categories, bool]]:
+    """Yield each cross, with its credit shared by what each column adds, and whether both add.
 
     If one column is noise, the cross is nearly the other's encoding, and trees would use either.
     """
-    cross, singles = Categories.of(table, pair), [Categories.of(table, (j, j)) for j in pair]
-    by_second, by_first = measure_additions(cross, singles, targets)
-    if both := by_first.share + by_second.share:
-        cross = replace(cross, share=by_first.share / both)
-    # Means that reliably mislead inform the trees as well.
-    return cross, min(abs(by_first.evidence), abs(by_second.evidence)) > MIN_EVIDENCE
+
+    @cache
+    def means_of(column: int) -> np.ndarray:
+        return means_outside_folds(Categories.of(table, (column, column)), targets)
+
+    for pair in pairs:
+        cross = Categories.of(table, pair)
+        by_second, by_first = measure_additions(cross, list(map(means_of, pair)), targets)
+        if both := by_first.share + by_second.share:
+            cross = replace(cross, share=by_first.share / both)
+        # Means that reliably mislead inform the trees as well.
+        yield cross, min(abs(by_first.evidence), abs(by_second.evidence)) > MIN_EVIDENCE
 
 
-def _means_outside_folds(group: Categories, targets: FoldTargets) -> tuple[np.ndarray, np.ndarray]:
+def means_outside_folds(group: Categories, targets: FoldTargets) -> np.ndarray:
+    """For each target and row, the mean of the row's category in the other folds."""
+    return _weights_and_means(group, targets)[1]
+
+
+def _weights_and_means(group: Categories, targets: FoldTargets) -> tuple[np.ndarray, np.ndarray]:
     """For each row, the weight of its category in the other folds, and its means there."""
     cells = targets.cells(group.codes)
     weights, *sums = (

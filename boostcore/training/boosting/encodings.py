@@ -16,7 +16,7 @@ from boostcore.features.target_units import InTargetUnits
 from boostcore.features.text_scores import TextScores
 from boostcore.training.boosting.booster import Booster
 from boostcore.training.boosting.covariates import choose_covariates
-from boostcore.training.boosting.crosses import find_pairs, weigh_cross
+from boostcore.training.boosting.crosses import find_pairs, weigh_crosses
 from boostcore.training.boosting.dataset import Dataset
 from boostcore.training.boosting.derived_plan import DerivedPlan
 from boostcore.training.boosting.fold_targets import FoldTargets, TargetSource, choose_targets
@@ -125,7 +125,7 @@ def add_crosses(
         return None
     plan = plan or DerivedPlan(_target_source(dataset, data, folds), 1, [], [], [])
     targets = plan.source.prepare(None, first_scores(data, None)).first(plan.n_encoded_targets)
-    crosses = [weigh_cross(table, pair, targets)[0] for pair in pairs]
+    crosses = [cross for cross, _ in weigh_crosses(table, pairs, targets)]
     return replace(dataset, plan=replace(plan, groups=plan.groups + crosses))
 
 
@@ -164,12 +164,9 @@ def _choose_crosses(
     """Try the pairs of columns with the most categories, and keep those in which both matter."""
     large = [one for one in singles if len(one.keys) > _MIN_CATEGORIES_TO_CROSS]
     pairs = sorted(combinations(large, 2), key=lambda pair: -len(pair[0].keys) * len(pair[1].keys))
-    chosen = []
-    for first, second in pairs[: min(limit, _MAX_CROSSED_ROWS // table.n_all_training_rows)]:
-        cross, do_both_add = weigh_cross(table, (first.columns[0], second.columns[0]), targets)
-        if do_both_add:
-            chosen.append(cross)
-    return chosen
+    n_tried = min(limit, _MAX_CROSSED_ROWS // table.n_all_training_rows)
+    tried = [(first.columns[0], second.columns[0]) for first, second in pairs[:n_tried]]
+    return [cross for cross, do_both_add in weigh_crosses(table, tried, targets) if do_both_add]
 
 
 def _read_identifiers(data: TrainingData, column: int) -> Categories:

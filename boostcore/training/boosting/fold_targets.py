@@ -177,8 +177,13 @@ class FoldTargets:
 
 def outside(sums: np.ndarray) -> np.ndarray:
     """Turn a table of the sums in each fold into one of the sums over all other folds."""
+    return over_folds(sums)[:, None] - sums
+
+
+def over_folds(sums: np.ndarray) -> np.ndarray:
+    """Add up each key's sums in a table of keys by folds."""
     # On rows this short, `einsum` is faster than `sum`. The sums are exact in any order.
-    return np.einsum("kf->k", sums)[:, None] - sums
+    return np.einsum("kf->k", sums)
 
 
 def divide(sums: np.ndarray, weights: np.ndarray) -> np.ndarray:

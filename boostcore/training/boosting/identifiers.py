@@ -10,7 +10,7 @@ import numpy as np
 from boostcore.data.binning.binned import BinnedTable
 from boostcore.data.binning.bins import Bins
 from boostcore.data.schema import Schema
-from boostcore.training.boosting.crosses import MIN_EVIDENCE, measure_additions
+from boostcore.training.boosting.crosses import MIN_EVIDENCE, means_outside_folds, measure_additions
 from boostcore.training.boosting.fold_targets import FoldTargets
 from boostcore.training.boosting.target_encoding import MAX_UNMERGED_BINS, Categories
 
@@ -42,7 +42,8 @@ def choose_identifiers(
     """Keep the columns whose exact values say more about the targets than their ranges do."""
     chosen = []
     for exact in candidates:
-        (added,) = measure_additions(exact, [Categories.of(table, exact.columns)], targets)
+        binned = means_outside_folds(Categories.of(table, exact.columns), targets)
+        (added,) = measure_additions(exact, [binned], targets)
         if added.evidence > MIN_EVIDENCE and added.share > _MIN_SHARE_EXPLAINED:
             chosen.append(exact)
     return chosen

@@ -15,7 +15,7 @@ from boostcore._common.thread_pool import ThreadPool
 from boostcore.communicator import Communicator
 from boostcore.data.binning.binned import BinnedTable
 from boostcore.features.encodings import Encodings, identifier_codes
-from boostcore.training.boosting.fold_targets import FoldTargets, outside
+from boostcore.training.boosting.fold_targets import FoldTargets, outside, over_folds
 
 # A category's mean is shrunk as if this many average rows were added to it.
 PRIOR_ROWS = 5.0
@@ -139,7 +139,7 @@ def _encode(
     ]
     rows = targets.sum_by_cell(cells, n_keys, targets.trains)
     tables.append(_count_other_rows(rows, ties_rows))
-    is_known, unknown = rows.any(axis=1), np.zeros(len(tables), np.float32)
+    is_known, unknown = over_folds(rows) > 0, np.zeros(len(tables), np.float32)
     if group.columns[0] == group.columns[1]:
         # With no rows and the overall mean, an unknown category would look like the rarest ones.
         unknown[:] = [_median(by_cell[rows > 0], rows[rows > 0]) for by_cell in tables]
@@ -152,13 +152,13 @@ def _encode(
 
 def _count_other_rows(rows: np.ndarray, ties_rows: bool) -> np.ndarray:
     """A new row is not among those counted, so a training row does not count itself either."""
-    counts, totals = outside(rows), rows.sum(axis=1, keepdims=True)
-    n_folds = np.count_nonzero(rows.any(axis=0))
+    counts = outside(rows)
     if ties_rows:
         # Nor does it count the rows that are tied to it. The other folds stand for all.
+        n_folds = np.count_nonzero(rows.any(axis=0))
         counts[:, :-1] = counts[:, :-1] * n_folds // max(n_folds - 1, 1)
     else:
-        counts[:, :-1] = np.maximum(totals - 1, 0)
+        counts[:, :-1] = np.maximum(over_folds(rows) - 1, 0)[:, None]
     return counts
 
 
