@@ -90,7 +90,7 @@ def summarise(
     incomplete: set[int] = set()
 
     def learn(j: int, column: Column, wanted: str | None) -> np.ndarray:
-        needs_counts = j in counted or wanted not in (None, ORDERED, "number")
+        needs_counts = j in counted or _is_read_by_value(column, wanted)
         is_empty = column.is_all_missing()
         summary = None if is_empty else _ColumnSummary.of(column, needs_counts, weighted_rows)
         columns[j] = summary
@@ -107,6 +107,14 @@ def summarise(
             examples = Column("number", _date_examples(table.dense_columns([j])[0]))
             columns[j] = replace(summary, examples=examples)
     return TableSummary(names, numbering, table.n_columns, columns, incomplete), table
+
+
+def _is_read_by_value(column: Column, wanted: str | None) -> bool:
+    """Tell whether the type that the user wants for a column depends on all its values."""
+    if column.content == "number":
+        return wanted not in (None, ORDERED, "number")
+    # Counts hold dates as plain seconds, so dates that are to stay dates must not be counted.
+    return wanted in ("category", "text")
 
 
 def _has_missing(column: Column, rows: np.ndarray | None) -> bool:

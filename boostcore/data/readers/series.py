@@ -22,7 +22,9 @@ from boostcore.data.readers.column import (
     missing_numbers,
 )
 from boostcore.data.readers.objects import read_objects, zone_name
-from boostcore.data.readers.seconds import array_seconds
+from boostcore.data.readers.seconds import DAY, array_seconds
+
+_INTERVAL = np.dtype([("months", np.int32), ("days", np.int32), ("nanoseconds", np.int64)])
 
 
 def is_series(data: Any) -> bool:
@@ -146,7 +148,9 @@ def read_arrow(array: Any) -> Column:
         return Column("time", array_seconds(_to_numpy(ticks))[1])
     if types.is_floating(dtype):
         return read_array(_to_numpy(array))
-    if types.is_temporal(dtype) and not types.is_interval(dtype):
+    if types.is_interval(dtype):
+        return _read_arrow_interval(array)
+    if types.is_temporal(dtype):
         return replace(read_array(_to_numpy(array)), zone=getattr(dtype, "tz", None))
     if types.is_decimal(dtype) and dtype.scale:
         # Only the route through text rounds as Python's float() does.
@@ -156,6 +160,18 @@ def read_arrow(array: Any) -> Column:
     if getattr(dtype, "extension_name", None) in ("pandas.interval", "pandas.period"):
         return read_pandas(array.to_pandas())
     return read_objects(array.to_pylist())
+
+
+def _read_arrow_interval(array: Any) -> Column:
+    """DuckDB gives all durations in this form, and compares them as if a month had 30 days."""
+    array = get_pyarrow().concat_arrays(_chunks(array))
+    parts = np.frombuffer(
+        array.buffers()[1], _INTERVAL, len(array), array.offset * _INTERVAL.itemsize
+    )
+    days = parts["days"] + np.int64(30) * parts["months"]
+    whole, nanoseconds = np.divmod(parts["nanoseconds"], 10**9)
+    seconds = (days * float(DAY) + whole) + nanoseconds / 10**9
+    return Column("duration", np.where(_to_numpy(array.is_null()), np.nan, seconds))
 
 
 def _read_arrow_text(array: Any) -> Column:
