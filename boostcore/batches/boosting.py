@@ -129,10 +129,13 @@ def _weighted_rows(job: BoostingJob, arguments: Sequence[FitArguments]) -> list[
 
 
 def _count_targets(given: FitArguments) -> int:
-    n_rows = count_rows(given.y) if np.iterable(given.y) else 0
-    if not n_rows:
-        raise ValueError(f"y{given.suffix} has 0 sample(s) while a minimum of 1 is required.")
-    return n_rows
+    name = f"y{given.suffix}"
+    if not np.iterable(given.y):
+        kind = type(given.y).__name__
+        raise TypeError(f"{name} must be values, a lazy table or a column's name, not {kind}.")
+    if not count_rows(given.y):
+        raise ValueError(f"{name} has 0 sample(s) while a minimum of 1 is required.")
+    return count_rows(given.y)
 
 
 def _schema_pass(

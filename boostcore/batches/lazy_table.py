@@ -61,6 +61,7 @@ class LazyTable:
         """
         wanted = [*self.columns, *self._compared]
         are_all = sorted(wanted) == sorted(self._all_columns)
+        self._query.release_memory()
         frames = self._query.run(None if are_all else wanted, self._batch_rows)
         n_rows, checksums = 0, Counter[str | None]()
         for batch in _resized(frames, self._batch_rows):

@@ -102,8 +102,7 @@ def _has_windows(group_by: Any) -> bool:
 
 
 def duckdb_order(relation: Any) -> RowOrder:
-    explained = relation.query("boostcore_rows", "EXPLAIN (FORMAT json) FROM boostcore_rows")
-    return _of_inputs(map(_duckdb_step_order, json.loads(explained.fetchall()[-1][1])))
+    return _of_inputs(map(_duckdb_step_order, json.loads(relation.explain(format="json"))))
 
 
 def _duckdb_step_order(step: dict[str, Any]) -> RowOrder:

@@ -23,14 +23,14 @@ class Query(ABC):
 
     @abstractmethod
     def run(self, columns: list[str] | None, batch_rows: int) -> Iterator[Any]:
-        """Yield some columns, or all for None, as frames. Their length is only a wish."""
+        """Yield some columns, or all for None, as frames, of `batch_rows` rows if it can choose."""
 
     def order(self) -> RowOrder:
         """Return what the query's plan says of the order of its rows."""
         return RowOrder()
 
     def release_memory(self) -> None:
-        """Give back to the system what the library's allocator keeps after a run."""
+        """Give back to the system the freed memory that the library's allocator keeps."""
         import pyarrow
 
         pyarrow.default_memory_pool().release_unused()
@@ -108,13 +108,14 @@ class _DuckDBQuery(Query):
         if columns is not None:
             quoted = ('"' + name.replace('"', '""') + '"' for name in columns)
             relation = relation.project(", ".join(quoted))
-        # DuckDB 1.5 renamed the method.
-        is_renamed = hasattr(type(relation), "to_arrow_reader")
-        open_reader = relation.to_arrow_reader if is_renamed else relation.fetch_arrow_reader
-        with open_reader(batch_rows) as reader:
+        with relation.to_arrow_reader(batch_rows) as reader:
             yield from map(_as_table, reader)
 
     def order(self) -> RowOrder:
+        import duckdb
+
+        if int(duckdb.__version__.partition(".")[0]) < 2:  # It gives its plan only as a drawing.
+            raise ImportError("A relation needs DuckDB 2.0 or later. Upgrade, or fetch its rows.")
         return duckdb_order(self.native)
 
 

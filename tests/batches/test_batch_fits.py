@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -22,6 +23,7 @@ import boostcore
 from boostcore.batches import boosting
 from boostcore.batches.lazy_table import LazyTable
 from boostcore.data.binning import bins
+from boostcore.training.boosting.dataset import Dataset
 
 
 @pytest.fixture
@@ -125,6 +127,25 @@ def test_bins_from_a_sample_of_the_weighted_rows(is_lean, monkeypatch):
 
 
 @in_batches
+@pytest.mark.parametrize("n_informative", [3, 25])
+def test_a_lean_table_whose_features_are_screened(n_informative, monkeypatch):
+    use_batches_of(30_000, monkeypatch)
+    monkeypatch.setattr(boosting, "_MAX_BYTES_TO_KEEP_TWICE", 0)
+    monkeypatch.setattr(boosting, "_MIN_MAPPED_ROWS", 0)
+    laid_out, with_features = [], Dataset.with_features
+
+    def count_features(data, added, pool):
+        laid_out.append(added.sum())
+        return with_features(data, added, pool)
+
+    monkeypatch.setattr(Dataset, "with_features", count_features)
+    X = np.random.default_rng(0).normal(size=(40_000, 66))
+    model = regressor(n_estimators=6, max_leaf_nodes=63, learning_rate=0.1, max_bins=40)
+    assert_same_in_batches(model, pl.DataFrame(X), X[:, :n_informative].sum(axis=1))
+    assert (max(laid_out) > 66 / 3) == (n_informative == 25)
+
+
+@in_batches
 @pytest.mark.parametrize(
     "parameters",
     [
@@ -218,6 +239,16 @@ def test_arrow_datasets_with_partitions_a_filter_or_a_pandas_index(tmp_path):
         assert list(found.feature_names_in_) == [*X.columns, "part"]
 
 
+@in_batches
+def test_dates_that_column_types_declares_and_the_durations_of_duckdb():
+    X, y = orders(700)
+    X = X[["packed"]].assign(waited=X["packed"] - pd.Timestamp("2021-01-01 0:0:0.25", tz="UTC"))
+    model = regressor(column_types={"packed": "datetime"})
+    assert_same_in_batches(model, pl.from_pandas(X), y)
+    waits = duckdb.connect().from_arrow(pa.table(X[["waited"]]))
+    assert_same_model(regressor().fit(waits, y), regressor().fit(X[["waited"]], y))
+
+
 def test_a_stream_is_read_whole():
     X, y = mixed_table()
     table, expected = pa.table(X.assign(y=y)), regressor().fit(X, y)
@@ -259,6 +290,7 @@ def test_a_bar_shows_each_reading(capsys):
         (lambda X, y: (X.head(700), y), "X has 700 rows and y has 1500"),
         (lambda X, y: (X.head(0), y), "X has 0 sample"),
         (lambda X, y: (X, y[:0]), "0 sample"),
+        (lambda X, y: (X, pl.col("size")), "a column's name, not Expr"),
         (lambda X, y: (X, None), "requires y"),
         (lambda X, y: (X, "price"), "y names the column 'price', which X lacks"),
         (lambda X, y: (X.select("size"), "size"), "0 feature"),
