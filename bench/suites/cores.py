@@ -13,11 +13,12 @@ from bench.datasets import Dataset, Rows
 from bench.ranking import ours
 from bench.scaling import Clock, Timing
 from bench.spec import THREADS, Contender, Job, Outcome, Params, Suite, Trial
+from bench.worker import measure
 
-CORES = (2, 4, 8, 16, 64)
+CORES = (2, 4, 16, 64)
 # A shorter fit is repeated, and its best time counts.
 MIN_SECONDS = 1
-CHECK = "2 cores, estimated"
+CHECK = "Check: estimate for 2"
 
 METHOD = f"""\
 Each figure is the speed-up of a whole fit over one thread, with `n_jobs=None`. Up to this machine's
@@ -36,6 +37,10 @@ The exact fits have 100 rounds of 63 leaves and `sampling="uniform"`. A fit of 1
 the first 3 to 20, and the others are taken to last as long as their median. Memory is the peak
 above the input; in an estimate it is that of the simulated layout.
 """
+
+
+def _heading(n_cores: int) -> str:
+    return f"{n_cores} cores" if n_cores <= THREADS else f"{n_cores}, estimate"
 
 
 def _time_fit(model: Any, rows: Rows, n_rounds: int | None, clock: Clock) -> np.ndarray:
@@ -60,8 +65,6 @@ def _time_fit(model: Any, rows: Rows, n_rounds: int | None, clock: Clock) -> np.
 
 def _best(run: Callable[[], Timing]) -> tuple[Timing, float]:
     """Return the best timing, and the first run's megabytes."""
-    from bench.worker import measure
-
     timings: list[Timing] = []
     trial = Trial(lambda: timings.append(run()), lambda outcome: 0)
     megabytes = measure(trial, MIN_SECONDS)["megabytes"]
@@ -84,7 +87,7 @@ def prepare(data: Dataset, params: Params) -> Trial:
         for n_cores in CORES:
             method = scaling.measured if n_cores <= THREADS else scaling.estimated
             timing, megabytes = _best(partial(method, fit, n_cores))
-            figures[f"{n_cores} cores"] = one / timing.seconds
+            figures[_heading(n_cores)] = one / timing.seconds
             if n_cores in (CORES[0], CORES[-1]):
                 figures[f"MB at {n_cores}"] = megabytes
         figures[f"Serial share at {CORES[-1]}"] = timing.serial_seconds / timing.seconds
@@ -101,16 +104,13 @@ def overview(outcomes: Mapping[str, Outcome]) -> str:
             figures = own.figures
             row["1 core"] = report.duration(figures["1 core, seconds"])
             for n_cores in CORES:
-                speed_up = f"{figures[f'{n_cores} cores']:.1f}×"
-                if n_cores <= THREADS:
-                    row[str(n_cores)] = speed_up
-                else:
-                    row[f"{n_cores} (estimate)"] = f"≈ {speed_up}"
-            row["Check: estimate for 2"] = f"≈ {figures[CHECK]:.1f}×"
+                mark, heading = "" if n_cores <= THREADS else "≈ ", _heading(n_cores)
+                row[heading] = f"{mark}{figures[heading]:.1f}×"
+            row[CHECK] = f"≈ {figures[CHECK]:.1f}×"
             few, many = (figures[f"MB at {n_cores}"] for n_cores in (CORES[0], CORES[-1]))
             row[f"Peak MB, {CORES[0]} / {CORES[-1]}"] = f"{few:,.0f} / {many:,.0f}"
         rows.append(row)
-    return f"Speed-up over one core, by number of cores:\n\n{report.table(rows)}"
+    return f"Speed-up over one core:\n\n{report.table(rows)}"
 
 
 def many_classes(n_rows: int, n_features: int, n_classes: int) -> Dataset:

@@ -23,6 +23,8 @@ _SAMPLE_ROWS = 100_000
 _MIN_SAMPLE_ROWS_PER_BIN = 16
 # As many columns of float64 as share a cache line.
 _COLUMNS_READ_TOGETHER = 8
+# A shorter column is not worth a task of its own.
+_MIN_ROWS_PER_TASK = 4096
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ def learn_dense_bins(
     table, sampled = rows.columns(), sampled_rows(rows.n_rows, 0, rows.n_rows, max_bins)
     sample = table if sampled.all() else rows.take(np.flatnonzero(sampled)).columns()
     numeric = np.flatnonzero(n_categories < 0)
-    together = _COLUMNS_READ_TOGETHER if table.row_major else 1
+    together = _COLUMNS_READ_TOGETHER if table.row_major or table.n_rows < _MIN_ROWS_PER_TASK else 1
     found: list[np.ndarray] = [np.empty(0)] * len(numeric)
 
     def find(task: int, subpool: ThreadPool) -> None:
