@@ -170,9 +170,9 @@ def _distinct_parts(texts: list[str]) -> _Parts:
     times: dict[str, int] = defaultdict(count().__next__)
     codes = np.empty((2, len(texts)), np.int32)
     for start in range(0, len(texts), _BLOCK):
-        parts = list(map(_split, texts[start : start + _BLOCK]))
-        codes[0, start : start + _BLOCK] = [days[one[0]] for one in parts]
-        codes[1, start : start + _BLOCK] = [times[one[1]] for one in parts]
+        pairs = list(map(_split, texts[start : start + _BLOCK]))
+        codes[0, start : start + _BLOCK] = [days[day] for day, _ in pairs]
+        codes[1, start : start + _BLOCK] = [times[time] for _, time in pairs]
     return _Parts(list(days), list(times), codes[0], codes[1])
 
 
