@@ -52,7 +52,7 @@ cdef Py_ssize_t list_top(
     const StoredSplit* splits, int32_t n_splits, const double* rows_before, double min_rows,
     TopNode* nodes, Py_ssize_t max_nodes,
 ) noexcept:
-    """List the splits that `min_rows` training rows passed, and their children, level by level.
+    """List the splits that over `min_rows` training rows passed and their children, by level.
 
     In this order a step rarely needs the result of the one before. Returns the number of nodes,
     or 0 if there are too many. Without `rows_before`, every split is listed.
@@ -65,7 +65,7 @@ cdef Py_ssize_t list_top(
         own, nodes[i].left = nodes[i].subtree, 0
         is_in_top = has_splits(own)
         if is_in_top and rows_before != NULL:
-            is_in_top = rows_before[end_leaf(own)] - rows_before[first_leaf(own)] >= min_rows
+            is_in_top = rows_before[end_leaf(own)] - rows_before[first_leaf(own)] > min_rows
         if is_in_top:
             if n_nodes + 2 > max_nodes:
                 return 0

@@ -199,6 +199,16 @@ def test_a_tree_ten_thousand_categories_deep():
     assert_array_equal(Predictor(ensemble).leaves(as_table(X), None), X)
 
 
+@pytest.mark.parametrize("count", [0, np.inf])
+def test_a_top_is_found_whatever_a_file_says_of_the_training_rows(count):
+    rng = np.random.default_rng(0)
+    X = np.arange(0.0, 1001, 2)[:, None]
+    ensemble = random_ensemble(rng, X, [-1], [1000])
+    ensemble.splits["left_splits"], ensemble.splits["threshold"] = 0, np.arange(1000)
+    ensemble = replace(ensemble, leaf_counts=np.append(np.zeros(1000), count))
+    assert_array_equal(Predictor(ensemble).leaves(as_table(X), None), X)
+
+
 def test_listings_too_large_to_tabulate_are_walked(monkeypatch):
     monkeypatch.setattr(conditions, "_CATEGORY_TABLE_BYTES", 0)
     rng = np.random.default_rng(0)
