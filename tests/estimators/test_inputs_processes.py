@@ -89,6 +89,7 @@ def press_ctrl_c_at_each_pipe_that_joblib_opens():
 
 
 @pytest.mark.clock
+@needs_posix("calls of os.pipe in joblib, at which this test presses")
 def test_ctrl_c_while_workers_start_is_a_keyboard_interrupt():
     run_apart(press_ctrl_c_at_each_pipe_that_joblib_opens)
 

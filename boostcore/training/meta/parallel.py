@@ -4,7 +4,7 @@ import os
 import signal
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from threading import Lock, current_thread, main_thread
 from typing import Any
 
@@ -37,10 +37,13 @@ def run_members(
         return _collect(in_turns, progress)
     share = max(1, count_threads(None) // n_workers)
     calls = (delayed(_run_with_thread_limit)(share, os.getpid(), work, *task) for task in tasks)
-    has_pool, results = False, in_turns
+    has_pool, results, limits = False, in_turns, ExitStack()
     try:
         with _ctrl_c_deferred():
             if has_pool := _POOL_IN_USE.acquire(blocking=False):
+                # On Windows all threads share OpenMP's limit, and members that run in threads
+                # would restore each other's. This way the caller's own is restored last.
+                limits.enter_context(threadpool_limits(share, "openmp"))
                 results = Parallel(n_workers, return_as="generator")(calls)
         return _collect(results, progress)
     except BaseException as error:
@@ -48,6 +51,7 @@ def run_members(
         results.throw(error)
         raise
     finally:
+        limits.close()
         if has_pool:
             _POOL_IN_USE.release()
 
@@ -94,7 +98,7 @@ def _run_with_thread_limit(
     too_many = {key: n for key, n in requested.items() if n is not None and not 0 <= n <= n_threads}
     for key in too_many:
         member.set_params(**{key: n_threads})
-    # OpenMP's limit belongs to the thread, but BLAS's would change for the caller's whole process.
+    # In the caller's process BLAS's limit is left alone, since it would change for every thread.
     with threadpool_limits(n_threads, "openmp" if os.getpid() == caller else None):
         result = work(member, *rest)
     for key, n in too_many.items():
