@@ -98,6 +98,7 @@ MODULES = {
     ".".join(path.with_suffix("").parts[1:]): path
     for path in sorted(Path("boostcore").rglob("*.pyx"))
 }
+HEADERS = [path.as_posix() for path in sorted(Path("boostcore").rglob("*.h"))]
 UTILITIES = "_cyutility"
 BUILT_ONCE = (UTILITIES, "_cpu")
 C_FOLDER = f"{BUILD_FOLDER}/cython"
@@ -128,7 +129,7 @@ def extension(package: str, module: str, isa: str) -> Extension:
         f"{package}.{module}",
         [f"{C_FOLDER}/boostcore/{module.replace('.', '/')}.c"],
         include_dirs=["boostcore", NUMPY_HEADERS],
-        depends=["boostcore/_common/simd.h"],
+        depends=HEADERS,
         define_macros=MACROS,
         extra_compile_args=FLAGS + ISA_FLAGS[isa],
         extra_link_args=LINK_FLAGS,
