@@ -10,7 +10,7 @@ from boostcore._common.exp_log cimport units_for
 from boostcore._common.simd cimport double_bits
 from boostcore._hist.grower cimport HistogramGrower
 from boostcore._hist.quantise cimport Gradients, find_kinds
-from boostcore._hist.routing cimport BLOCK_ROWS, Routes
+from boostcore._hist.routing cimport BLOCK_ROWS, Routes, prefetch_codes
 from boostcore._hist.row_partition cimport N_KINDS, ORDINARY, OUTLYING, Shard, Shards
 from boostcore._hist.row_sample cimport Chances
 from boostcore._tree cimport Node, is_leaf
@@ -23,6 +23,7 @@ cdef enum:
     WEIGHT = 2
     COUNT = 3
     N_FIELDS = 4
+    CACHE_LINE = 64
 
 
 def sample_next_tree(HistogramGrower grower, chances, const uint8_t[::1] certain, uint32_t key):
@@ -47,38 +48,42 @@ cdef inline void add_rows(
     RoutedSumJob job, Py_ssize_t first, Py_ssize_t count, const uint8_t* kinds,
     const bint weighted, uint64_t* sums,
 ) noexcept nogil:
-    """Without `kinds`, all rows are ordinary."""
+    """Without `kinds`, all rows are ordinary. Meanwhile the next block's codes are fetched."""
     cdef const float* gradients = (<Gradients>job.gradients).gradients + first
     cdef const float* hessians = (<Gradients>job.gradients).hessians + first
     cdef const float* weights = job.weights + first if weighted else NULL
     cdef const uint8_t* leaves = job.leaves + first
     cdef uint64_t* own
-    cdef Py_ssize_t i, kind
-    for i in range(count):
-        kind = ORDINARY if kinds == NULL else kinds[i]
-        own = sums + (<Py_ssize_t>leaves[i] * N_KINDS + kind) * N_FIELDS
-        own[GRADIENT] += double_bits(gradients[i] + job.offsets[kind][GRADIENT])
-        own[HESSIAN] += double_bits(hessians[i] + job.offsets[kind][HESSIAN])
-        own[COUNT] += 1
-        if weighted:
-            own[WEIGHT] += double_bits(weights[i] + job.offsets[kind][WEIGHT])
+    cdef Py_ssize_t start, i, kind
+    for start from 0 <= start < count by CACHE_LINE:
+        prefetch_codes(<Routes>job.routes, first + BLOCK_ROWS + start)
+        for i in range(start, min(start + CACHE_LINE, count)):
+            kind = ORDINARY if kinds == NULL else kinds[i]
+            own = sums + (<Py_ssize_t>leaves[i] * N_KINDS + kind) * N_FIELDS
+            own[GRADIENT] += double_bits(gradients[i] + job.offsets[kind][GRADIENT])
+            own[HESSIAN] += double_bits(hessians[i] + job.offsets[kind][HESSIAN])
+            own[COUNT] += 1
+            if weighted:
+                own[WEIGHT] += double_bits(weights[i] + job.offsets[kind][WEIGHT])
 
 
 cdef int route_and_sum(void* context, Py_ssize_t index, int worker) except -1 nogil:
     cdef const RoutedSumJob* job = <RoutedSumJob*>context
-    cdef Py_ssize_t first = index * BLOCK_ROWS
-    cdef Py_ssize_t count = min((<Gradients>job.gradients).rows.n_rows - first, BLOCK_ROWS)
+    cdef const Shard* shard = &(<Gradients>job.gradients).rows.shards[index]
+    cdef Py_ssize_t first, count, end = shard.first_row + shard.n_rows
     cdef uint64_t* sums = job.sums + worker * job.n_leaves * N_KINDS * N_FIELDS
     cdef uint8_t kinds[BLOCK_ROWS]
-    (<Routes>job.routes).find_leaves(first, count, job.leaves + first)
-    if job.weights == NULL and not (<Gradients>job.gradients).has_mixed_kinds():
-        add_rows(job[0], first, count, NULL, False, sums)
-        return 0
-    find_kinds(<Gradients>job.gradients, first, count, kinds)
-    if job.weights == NULL:
-        add_rows(job[0], first, count, kinds, False, sums)
-    else:
-        add_rows(job[0], first, count, kinds, True, sums)
+    for first from shard.first_row <= first < end by BLOCK_ROWS:
+        count = min(end - first, <Py_ssize_t>BLOCK_ROWS)
+        (<Routes>job.routes).find_leaves(first, count, job.leaves + first)
+        if job.weights == NULL and not (<Gradients>job.gradients).has_mixed_kinds():
+            add_rows(job[0], first, count, NULL, False, sums)
+            continue
+        find_kinds(<Gradients>job.gradients, first, count, kinds)
+        if job.weights == NULL:
+            add_rows(job[0], first, count, kinds, False, sums)
+        else:
+            add_rows(job[0], first, count, kinds, True, sums)
     return 0
 
 
@@ -133,7 +138,7 @@ def sum_routed_leaves(
     offsets = 6755399441055744.0 / units
     job.offsets = offsets.tolist()
     with nogil:
-        grower.pool.run(route_and_sum, &job, (leaves.shape[0] - 1) // BLOCK_ROWS + 1)
+        grower.pool.run(route_and_sum, &job, grower.rows.n_shards)
     by_worker[0] = totals = by_worker.sum(axis=0)
     n_summed = WEIGHT if weights is None else COUNT
     by_worker[0, ..., :n_summed] -= totals[..., COUNT:] * offsets[:, :n_summed].view(np.uint64)

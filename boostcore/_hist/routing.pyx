@@ -5,7 +5,7 @@ One split after another updates these bytes, without moving any rows.
 """
 
 cimport cython
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint64_t, uintptr_t
 from libc.string cimport memset
 
 from boostcore._common.partition cimport code_at
@@ -153,6 +153,15 @@ cdef class Routes:
                 add_split(
                     self, grower, &grower.nodes[node], first_leaves[left], first_leaves[left + 1]
                 )
+        self.columns = <const uint8_t**>self.arena.take(self.n_splits + 1, sizeof(void*))
+        addresses = {
+            <uintptr_t>split.column.codes
+            for split in self.splits[:self.n_splits]
+            if has_adjacent_bytes(split.column)
+        }
+        for address in addresses:
+            self.columns[self.n_columns] = <const uint8_t*><uintptr_t>address
+            self.n_columns += 1
 
     cdef void find_leaves(self, Py_ssize_t first, Py_ssize_t count, uint8_t* leaves) noexcept nogil:
         """Write the leaves of up to `BLOCK_ROWS` rows from `first` on."""

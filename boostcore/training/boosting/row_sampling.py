@@ -17,15 +17,16 @@ def _key(settings: BoostingSettings, number: int) -> int:
     return derive_key(derive_key(settings.seed, number), 0)
 
 
-def chance_line(sizes: np.ndarray, share: float) -> tuple[float, float]:
+def chance_line(sizes: np.ndarray, share: float, even_part: float) -> tuple[float, float]:
     """Return the chance at a gradient of 0, and its rise per unit of gradient.
 
-    Capped at 1, the chances of rows with gradients of these `sizes` then average `share`.
+    Capped at 1, the chances of rows with gradients of these `sizes` then average `share`, of which
+    `even_part` is spread evenly.
     """
     positive = np.sort(sizes[sizes > 1e-30])
     if not len(positive):
         return share, 0.0
-    min_chance = _EVEN_PART * share
+    min_chance = even_part * share
     to_share = (share - min_chance) * len(sizes)
     # The total is the least over how many of the largest rows are counted at the cap.
     left = to_share - (1 - min_chance) * np.arange(len(positive) - 1, -1, -1)
@@ -65,7 +66,8 @@ class GradientBags:
         rows = self._rows
         assert rows.roles is not None
         sizes = reduce(np.add, abs(rows.gradients.take(self._sample, axis=1)))
-        min_chance, slope = chance_line(rows.communicator.join(sizes), self._settings.subsample)
+        sizes = rows.communicator.join(sizes)
+        min_chance, slope = chance_line(sizes, self._settings.subsample, _EVEN_PART)
         draw_by_gradient(
             rows.gradients,
             rows.hessians,

@@ -24,7 +24,7 @@ from boostcore.training.limits import GrowthLimits
 
 # A sample may add as much noise to the search as a table of this many rows has. More noise chooses
 # enough splits to slow down learning.
-MIN_NOISE_ROWS, NOISE_ROWS_PER_LEAF = 100_000, 6_500
+MIN_NOISE_ROWS, NOISE_ROWS_PER_LEAF = 100_000, 7_500
 # Beyond these, a split has more ways to fit that noise, and needs more rows.
 _PLAIN_FEATURES, _PLAIN_CATEGORIES = 32, 128
 # Where less than this share of the loss is left, small errors in the splits begin to show in it.
@@ -35,7 +35,9 @@ MIN_SHARE = 0.03
 _MIN_COSTLY_BINS, _MIN_COSTLY_SHARE = 17, 0.1
 # A side of a split is rare unless the sample is expected to hold this many of its rows.
 _MIN_SAMPLED_PER_SIDE = 40
-_ROWS_TO_SET_CHANCES = 4096
+# Most of the sample follows the gradients, and most of the rest the hessians.
+_PART_NOT_BY_GRADIENT, _EVEN_PART_OF_REST = 0.125, 0.25
+_ROWS_TO_SET_CHANCES = 2048
 
 
 class SplitSampler:
@@ -75,12 +77,11 @@ class SplitSampler:
         return chances is not None
 
     def _chances(self, output: int) -> tuple[float, float, float]:
-        """Most of the sample follows the gradients, and most of the rest the hessians."""
         rows, join = self._rows, self._rows.communicator.join
-        rest, per_gradient = chance_line(
-            join(abs(rows.gradients[output].take(self._spaced))), self.share
-        )
-        least, per_hessian = chance_line(join(rows.hessians[output].take(self._spaced)), rest)
+        gradients = join(abs(rows.gradients[output].take(self._spaced)))
+        hessians = join(rows.hessians[output].take(self._spaced))
+        rest, per_gradient = chance_line(gradients, self.share, _PART_NOT_BY_GRADIENT)
+        least, per_hessian = chance_line(hessians, rest, _EVEN_PART_OF_REST)
         return least, per_gradient, per_hessian
 
 
