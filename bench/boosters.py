@@ -231,3 +231,19 @@ PEERS = [
     Contender("scikit-learn", "scikit-learn", prepare_sklearn),
     Contender("catboost", "catboost", prepare_catboost),
 ]
+
+# The quickest of the peers' ways to sum fewer cells. Gradient-based sampling in hessboost and
+# sampled features were slower or less accurate.
+FEW_BINS: Params = {"max_bin": 63}
+GOSS: Params = {"data_sample_strategy": "goss", "top_rate": 0.1, "other_rate": 0.1}
+PEERS_WITH_SHORTCUTS = [
+    Contender("hessboost-63-bins", "hessboost", partial(prepare_hessboost, **QUANTISED | FEW_BINS)),
+    Contender(
+        "hessboost-sampled", "hessboost", partial(prepare_hessboost, subsample=0.2, **FEW_BINS)
+    ),
+    Contender(
+        "lightgbm-goss",
+        "lightgbm",
+        partial(prepare_lightgbm, force_col_wise=True, **GOSS | FEW_BINS),
+    ),
+]

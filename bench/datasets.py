@@ -116,6 +116,14 @@ def shared(name: str, seed: int = 0) -> Dataset:
     return split(TASKS[name], read_shared(name), seed)
 
 
+def online_retail(seed: int = 0) -> Dataset:
+    """All its rows split at random, with the date as seconds and other text as categories."""
+    stored = read_file("field/online_retail", ["is_test"])
+    X = stored.X.assign(InvoiceDate=pd.to_datetime(stored.X.InvoiceDate).astype("int64") / 1e6)
+    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number").columns, "category"))
+    return split("regression", Rows(X, stored.y), seed)
+
+
 def flights(seed: int = 0) -> Dataset:
     """The demo's table, with its text columns as categories, which the peers require."""
     from examples.flights import load_flights

@@ -2,11 +2,11 @@
 
 from bench.spec import Outcome, Result
 
-LOSS_TOLERANCE = 0.01
+LOSS_TOLERANCE, REFERENCE_TOLERANCE = 0.01, 0.005
 
 
-def is_worse(result: Result, other: Result) -> bool:
-    return result.loss - other.loss > LOSS_TOLERANCE * abs(other.loss)
+def is_worse(result: Result, other: Result, tolerance: float = LOSS_TOLERANCE) -> bool:
+    return result.loss - other.loss > tolerance * abs(other.loss)
 
 
 def ours(outcome: Outcome) -> Result | None:
@@ -20,7 +20,13 @@ def peers_by_speed(outcome: Outcome) -> list[Result]:
 
 
 def rival(outcome: Outcome) -> Result | None:
-    """The fastest peer that is about as accurate as we are, or else the fastest of all."""
+    """The fastest peer that is about as accurate as the job's reference, or else as we are.
+
+    If none is, it is the fastest of all.
+    """
     own, peers = ours(outcome), peers_by_speed(outcome)
-    accurate = [peer for peer in peers if own and not is_worse(peer, own)]
+    if reference := outcome.results.get(outcome.job.reference):
+        accurate = [peer for peer in peers if not is_worse(peer, reference, REFERENCE_TOLERANCE)]
+    else:
+        accurate = [peer for peer in peers if own and not is_worse(peer, own)]
     return next(iter(accurate or peers), None)

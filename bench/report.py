@@ -78,7 +78,7 @@ def _notes(outcome: Outcome, own: Result | None, peer: Result | None) -> list[st
         if fastest is not peer:
             ratio = fastest.seconds / own.seconds
             notes.append(f"{ratio:.2f}× the less accurate {fastest.contender.name}")
-        if is_worse(peer, own):
+        if all(is_worse(one, own) for one in peers_by_speed(outcome)):
             notes.append("no peer is within 1% of our loss")
         if is_worse(own, peer):
             notes.append("**our loss is over 1% worse**")

@@ -52,6 +52,8 @@ class Job:
     max_gigabytes: float = 16
     min_seconds: float = 1  # A trial is repeated within its turn until it has run this long.
     max_turns: int | None = None  # Caps ``--repeats`` where slow peers trail far behind.
+    # If set, peers count as accurate by this contender's loss instead of by ours.
+    reference: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """Fitting gradient boosting with equal settings."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
-from bench import datasets
-from bench.boosters import EXACT, OURS, PEERS
+from bench import datasets, report
+from bench.boosters import EXACT, OURS, PEERS, PEERS_WITH_SHORTCUTS
 from bench.datasets import Dataset
-from bench.ranking import ours
+from bench.ranking import ours, rival
 from bench.spec import Contender, Job, Outcome, Suite
 
 PARAMS = {
@@ -24,8 +25,10 @@ features, with {max_bins} bins, at least {min_samples_leaf} rows a leaf, an L2 p
 (a float32 array or a pandas frame) to the fitted model, so it includes binning. The loss is log
 loss or RMSE, on 100,000 further rows of a synthetic table or a random fifth of a real one.
 
-- On `tall` and `scaling`, boostcore chooses its splits from a sample, as it does by default.
-  `boostcore-exact` has `sampling="uniform"`, and chooses them from all rows as the peers do.
+- On large tables boostcore takes its [default shortcuts](../defaults.md#large-tables), which
+  `boostcore-exact` does not. The peers may then take theirs: 63 bins, and with those a fifth of
+  the rows (`hessboost-sampled`, `lightgbm-goss`). There a peer counts if its loss is within 0.5%
+  of exact LightGBM's. The two largest tables have only the peers that lead on `tall`, or none.
 - LightGBM runs with histograms by row and by column. Quantised LightGBM and hessboost use 16
   gradient bins and renew their leaves from the true gradients.
 - XGBoost (`hist`, `QuantileDMatrix`) and hessboost grow leaf by leaf. They limit a leaf's hessian
@@ -37,6 +40,9 @@ loss or RMSE, on 100,000 further rows of a synthetic table or a random fifth of 
 - CatBoost grows its symmetric trees, with 32 or 64 leaves and no minimum leaf size, without
   sampling or combinations of categories. It gets categories as codes.
 """.format(**PARAMS)
+
+REFERENCE = "lightgbm-col"
+LEADING_PEERS = [peer for peer in PEERS if peer.name in (REFERENCE, "hessboost-quantised")]
 
 
 def job(
@@ -50,6 +56,30 @@ def job(
     return Job(name, f"{table}, {leaves} leaves", load, contenders, params)
 
 
+def large_job(
+    name: str, table: str, load: Callable[[], Dataset], peers: Sequence[Contender] = PEERS
+) -> Job:
+    contenders = (*OURS, EXACT, *peers, *PEERS_WITH_SHORTCUTS)
+    return replace(job(name, table, 63, load, contenders), reference=REFERENCE)
+
+
+def exact_fits(outcomes: Mapping[str, Outcome]) -> str:
+    shortcuts, rows = {peer.name for peer in PEERS_WITH_SHORTCUTS}, []
+    for name, outcome in outcomes.items():
+        results = {key: one for key, one in outcome.results.items() if key not in shortcuts}
+        exact, peer = results.get(EXACT.name), rival(replace(outcome, results=results))
+        if exact and peer:
+            rows.append(
+                {
+                    "Job": name,
+                    "Exact peer": peer.contender.name,
+                    "Our exact fit": f"{peer.seconds / exact.seconds:.2f}×",
+                    "Our default": f"{peer.seconds / results[OURS[0].name].seconds:.2f}×",
+                }
+            )
+    return f"Speed-ups over the peers without their shortcuts:\n\n{report.table(rows)}"
+
+
 def scaling(outcomes: Mapping[str, Outcome]) -> str:
     small, large = ours(outcomes["tall"]), ours(outcomes["scaling"])
     if not (small and large):
@@ -60,19 +90,31 @@ def scaling(outcomes: Mapping[str, Outcome]) -> str:
     )
 
 
+def summary(outcomes: Mapping[str, Outcome]) -> str:
+    return f"{exact_fits(outcomes)}\n\n{scaling(outcomes)}"
+
+
 binary = partial(datasets.synthetic, "binary")
 regression = partial(datasets.synthetic, "regression")
 
 JOBS = [
-    job("tall", "1M × 28, 2 classes", 63, partial(binary, 1_000_000, 28), (*OURS, EXACT, *PEERS)),
+    large_job("tall", "1M × 28, 2 classes", partial(binary, 1_000_000, 28)),
+    replace(
+        large_job("taller", "5M × 28, 2 classes", partial(binary, 5_000_000, 28), LEADING_PEERS),
+        max_turns=1,
+    ),
     job("small", "10,000 × 20, regression", 31, partial(regression, 10_000, 20)),
+    large_job("tall-and-wide", "100,000 × 300, 2 classes", partial(binary, 100_000, 300)),
     job("wide", "50,000 × 500, 2 classes", 63, partial(binary, 50_000, 500)),
     job("many-classes", "200,000 × 40, 7 classes", 63, partial(datasets.land_cover, 200_000)),
-    job("fremtpl2_freq", "542,410 × 9, regression", 63, partial(datasets.shared, "fremtpl2_freq")),
+    large_job(
+        "fremtpl2_freq", "542,410 × 9, regression", partial(datasets.shared, "fremtpl2_freq")
+    ),
+    large_job("retail", "online_retail: 425,028 × 7, regression", datasets.online_retail),
     job("diabetes130", "81,413 × 47, 3 classes", 31, partial(datasets.shared, "diabetes130")),
     job("adult", "39,074 × 14, 2 classes", 31, partial(datasets.shared, "adult")),
     job("flights", "261,877 × 19, 2 classes", 63, datasets.flights),
-    job("scaling", "10M × 28, 2 classes", 63, partial(binary, 10_000_000, 28), (OURS[0], EXACT)),
+    job("scaling", "10M × 28, 2 classes", 63, partial(binary, 10_000_000, 28), OURS[:1]),
 ]
 
-SUITE = Suite("Gradient boosting", METHOD, JOBS, scaling)
+SUITE = Suite("Gradient boosting", METHOD, JOBS, summary)

@@ -108,9 +108,9 @@ class GradientBoostingSurvival(SurvivalEstimator, BaseGradientBoosting):
         The maximum number of bins for a numeric column. Missing values get one more.
     sampling : "auto" or "uniform" or "gradient", default="auto"
         How `subsample` draws rows. "gradient" favours those that are fitted badly, and weighs them
-        down to match, which loses less accuracy in a small sample. "auto" is "uniform", but
-        without `subsample` the classifier may choose the splits of a table of over 480,000 rows
-        from a sample. Leaves are still set from all rows. "uniform" turns that off.
+        down to match, which loses less accuracy in a small sample. "auto" is "uniform", but may
+        also choose a large table's splits from a sample of its rows or from its leading features.
+        Leaves are still set from all rows. "uniform" turns that off.
     max_features_per_tree : int >= 1 or float in (0, 1] or "sqrt" or "log2" or None, default=None
         The number or share of the features that are drawn for each tree. `max_features` then draws
         from these.
