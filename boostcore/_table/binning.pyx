@@ -6,7 +6,7 @@ from libc.string cimport memset
 
 from boostcore._common.arena cimport Arena, address_of
 from boostcore._common.partition cimport code_t
-from boostcore._common.simd cimport double_bits
+from boostcore._common.simd cimport double_bits, opaque
 from boostcore._common.thread_pool cimport ThreadPool
 from boostcore._table.columns cimport Columns
 
@@ -16,7 +16,7 @@ cdef enum:
     BLOCK = 256
     ROWS_PER_TASK = 16 * BLOCK
     # Searches that run side by side, so that each hides the others' loads.
-    SEARCHES = 4
+    SEARCHES = 8
 
 
 cdef struct Target:
@@ -69,6 +69,8 @@ cdef inline void search(
         for _ in range(depth):
             for j in range(SEARCHES):
                 found[j] += found[j] + <uint64_t>(tree[found[j]] < keys[start + j])
+                # Vectors would gather the keys, which takes twice as long.
+                found[j] = opaque(found[j])
         for j in range(SEARCHES):
             bins[start + j] = found[j]
     for j in range(count):

@@ -16,7 +16,7 @@ from boostcore.training.boosting.row_sampling import EvenBags, GradientBags
 from boostcore.training.boosting.rows import RowState
 from boostcore.training.boosting.screening import FeatureScreen
 from boostcore.training.boosting.settings import BoostingSettings
-from boostcore.training.boosting.split_sampling import choose_split_sampler
+from boostcore.training.boosting.split_sampling import SplitSampler, choose_split_sampler
 from boostcore.training.boosting.starts import Start
 from boostcore.training.boosting.tree_maker import TreeMaker
 
@@ -73,9 +73,11 @@ class Booster:
         self._maker = TreeMaker(data, self.loss, settings, *weighing, pool)
         self._active_maker: TreeMaker | None = None
         self._threads = RoundThreads(data, loss.n_outputs, pool)
-        self._sampler = choose_split_sampler(data, self.loss, settings, self._max_leaves, pool)
         self._screen = FeatureScreen(data, start.kept, pool) if settings.screens_features else None
         self._evaluate()
+        is_plain = start.scores is None and start.constant is None
+        self._constant_loss = self._totals.training if is_plain else None
+        self._sampler = self._choose_sampler()
         held_out_weight = self.held_out_loss.rows.held_out_weight
         self.initial_held_out_loss = self._held_out_totals.held_out / (held_out_weight or 1)
 
@@ -89,8 +91,11 @@ class Booster:
             return
         self._max_leaves = max_leaves
         self._maker.limit_leaves(max_leaves)
-        self._sampler = choose_split_sampler(
-            self.data, self.loss, self.settings, max_leaves, self.pool
+        self._sampler = self._choose_sampler()
+
+    def _choose_sampler(self) -> SplitSampler | None:
+        return choose_split_sampler(
+            self.data, self.loss, self.settings, self._max_leaves, self._constant_loss, self.pool
         )
 
     def add_round(self) -> None:

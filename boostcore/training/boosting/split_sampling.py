@@ -86,9 +86,17 @@ class SplitSampler:
 
 
 def choose_split_sampler(
-    data: Dataset, loss: Loss, settings: BoostingSettings, max_leaves: int | None, pool: ThreadPool
+    data: Dataset,
+    loss: Loss,
+    settings: BoostingSettings,
+    max_leaves: int | None,
+    constant_loss: float | None,
+    pool: ThreadPool,
 ) -> SplitSampler | None:
-    """Return a sampler if that can save time at about the same loss, and else None."""
+    """Return a sampler if that can save time at about the same loss, and else None.
+
+    `constant_loss` is the summed loss of the best constant, if that is known.
+    """
     rows, limits = loss.rows, replace(settings.tree.limits, max_leaf_nodes=max_leaves)
     if _max_leaves(limits) > MAX_ROUTED_LEAVES or not _allow_sampling(loss, settings):
         return None
@@ -104,7 +112,9 @@ def choose_split_sampler(
     max_share -= pool.communicator.sum(np.count_nonzero(rare & is_training)) / n_training
     if share > max_share:
         return None
-    return SplitSampler(rows, n_training, noise_rows, max_share, rare, _constant_loss(loss, pool))
+    if constant_loss is None:
+        constant_loss = _constant_loss(loss, pool)
+    return SplitSampler(rows, n_training, noise_rows, max_share, rare, constant_loss)
 
 
 def _allow_sampling(loss: Loss, settings: BoostingSettings) -> bool:
@@ -172,7 +182,7 @@ def _rare_rows(data: Dataset, min_rows: float) -> np.ndarray:
 
 
 def _constant_loss(loss: Loss, pool: ThreadPool) -> float:
-    """Return the summed loss of the best constant. A warm start finds the same as its first fit."""
+    """With this, a warm start draws the same samples as one longer fit."""
     rows, training = loss.rows, loss.rows.training()
     constant = loss.baseline(rows.targets[:, training], rows.weights_of(training))
     scores = np.repeat(constant[:, None], rows.scores.shape[1], axis=1)
