@@ -149,6 +149,6 @@ def overview(outcomes: Mapping[str, Outcome]) -> str:
 
 JOBS = [
     job("parquet-4gb", 5_000_000, 100, list(SOURCES)),
-    job("parquet-defaults", 250_000, "auto", ["Polars"]),
+    job("parquet-defaults", 5_000_000, "auto", ["Polars"]),
 ]
 SUITE = Suite("Beyond memory", METHOD, JOBS, overview=overview)

@@ -63,6 +63,7 @@ def fit_on_one_machine(
         return fit_in_memory(job, arguments, watched, observers)
     n_threads = count_threads(job.parameters.n_jobs)
     source = run_with_pool(n_threads, partial(_read_in_batches, job, arguments))
+    arguments[0].X.release_memory()
     return fit_with_watched(job.task.read(source), job, watched, observers)
 
 

@@ -61,7 +61,7 @@ class LazyTable:
         """
         wanted = [*self.columns, *self._compared]
         are_all = sorted(wanted) == sorted(self._all_columns)
-        self._query.release_memory()
+        self.release_memory()
         frames = self._query.run(None if are_all else wanted, self._batch_rows)
         n_rows, checksums = 0, Counter[str | None]()
         for batch in _resized(frames, self._batch_rows):
@@ -70,7 +70,6 @@ class LazyTable:
             if n_rows > self._checksums.get(None, n_rows):
                 raise self._changed()
             yield _without(batch, self._compared)
-        self._query.release_memory()
         checksums[None] = n_rows
         if any(self._checksums.setdefault(key, one) != one for key, one in checksums.items()):
             raise self._changed()
@@ -85,6 +84,10 @@ class LazyTable:
         """Return all rows as one frame, once a second reading has confirmed them."""
         self.count_rows()
         return concatenate(list(self.batches()))
+
+    def release_memory(self) -> None:
+        """Call this once nothing refers to the last batch."""
+        self._query.release_memory()
 
     def _changed(self) -> ValueError:
         return ValueError(
@@ -111,7 +114,7 @@ def _resized(frames: Iterable[Any], batch_rows: int) -> Iterator[Any]:
         for start in range(0, len(frame), batch_rows):
             held.append(frame.slice(start, batch_rows))
             n_held += len(held[-1])
-            if 8 * n_held >= batch_rows:
+            if 2 * n_held >= batch_rows:
                 yield concatenate(held)
                 held, n_held = [], 0
     if held:

@@ -108,7 +108,8 @@ class _DuckDBQuery(Query):
         if columns is not None:
             quoted = ('"' + name.replace('"', '""') + '"' for name in columns)
             relation = relation.project(", ".join(quoted))
-        with relation.to_arrow_reader(batch_rows) as reader:
+        # DuckDB holds several batches on each of its threads, so short ones save memory.
+        with relation.to_arrow_reader(batch_rows // 4 + 1) as reader:
             yield from map(_as_table, reader)
 
     def order(self) -> RowOrder:

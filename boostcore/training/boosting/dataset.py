@@ -16,9 +16,6 @@ from boostcore.data.table import Table
 from boostcore.training.boosting.derived_plan import DerivedFeatures, DerivedPlan
 from boostcore.training.weights import relative_weights, weighted_rows
 
-# Up to this share of a lean table's features may get a second copy of their columns.
-_MAX_SHARE_COPIED = 1 / 3
-
 
 @dataclass(frozen=True)
 class Examples:
@@ -120,16 +117,12 @@ class Dataset:
     def with_features(self, added: np.ndarray, pool: ThreadPool) -> Self:
         """Lay out further features, beside those that are usable.
 
-        In a lean table, their columns then lie in the new and narrower groups, or get back their
-        own copies if they are few. Rows are routed faster through such columns.
+        In a lean table, their columns then lie in the new groups, whose narrower rows are routed
+        faster.
         """
-        columns, features = list(self.table.columns), np.flatnonzero(added).tolist()
-        table = replace(self.table, columns=columns)
-        is_lean = not all(columns[j].codes.flags.c_contiguous for j in features)
+        table = replace(self.table, columns=list(self.table.columns))
+        is_lean = not all(table.columns[j].codes.flags.c_contiguous for j in np.flatnonzero(added))
         groups = self.groups + arrange_feature_groups(table, added, pool, is_lean)
-        if is_lean and len(features) <= _MAX_SHARE_COPIED * len(columns):
-            for j in features:
-                columns[j] = columns[j]._replace(codes=np.ascontiguousarray(columns[j].codes))
         return replace(self, table=table, groups=groups, usable=self.usable | added)
 
     def with_derived(
