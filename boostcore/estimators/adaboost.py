@@ -81,7 +81,7 @@ class AdaBoostRegressor(Regressor, BaseAdaBoost):
         Whether every member learns from a weighted resample, as in scikit-learn. "auto" means yes
         for trees of unlimited size, which fit weighted rows perfectly and so end the fit.
     n_jobs : int or None, default=None
-        The number of threads. None and -1 mean every usable core. It never changes the result.
+        The number of threads. None and -1 mean up to all usable cores. It never changes the result.
     random_state : int in [0, 4294967295] or RandomState or None, default=None
         The seed of every random draw.
     verbose : int, default=0
@@ -218,7 +218,7 @@ class AdaBoostClassifier(Classifier, BaseAdaBoost):
     stop_on_zero_error : bool, default=False
         Whether the fit ends once the ensemble gets every training row right.
     n_jobs : int or None, default=None
-        The number of threads. None and -1 mean every usable core. It never changes the result.
+        The number of threads. None and -1 mean up to all usable cores. It never changes the result.
     random_state : int in [0, 4294967295] or RandomState or None, default=None
         The seed of every random draw.
     verbose : int, default=0

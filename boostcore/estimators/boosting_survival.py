@@ -130,7 +130,7 @@ class GradientBoostingSurvival(SurvivalEstimator, BaseGradientBoosting):
         Keep the fitted trees and add to them, on the same rows or on new ones, up to `n_estimators`
         rounds in all.
     n_jobs : int or None, default=None
-        The number of threads. None and -1 mean every usable core. It never changes the result.
+        The number of threads. None and -1 mean up to all usable cores. It never changes the result.
     random_state : int in [0, 4294967295] or RandomState or None, default=None
         The seed of every random draw.
     verbose : int, default=0

@@ -58,7 +58,7 @@ class RandomTreesEmbedding(TransformerMixin, BaseForest):
     warm_start : bool, default=False
         Whether `fit` keeps the fitted trees, and adds up to `n_estimators`.
     n_jobs : int or None, default=None
-        The number of threads. None and -1 mean every usable core. It never changes the result.
+        The number of threads. None and -1 mean up to all usable cores. It never changes the result.
     random_state : int in [0, 4294967295] or RandomState or None, default=None
         The seed of every random draw.
     verbose : int, default=0

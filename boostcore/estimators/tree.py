@@ -55,7 +55,7 @@ class DecisionTreeClassifier(CartClassifier, BaseDecisionTree):
     min_impurity_decrease : float in [0, inf), default=0.0
         A split must lower the impurity, averaged over all rows, by at least this.
     n_jobs : int or None, default=None
-        The number of threads. None and -1 mean every usable core. It never changes the result.
+        The number of threads. None and -1 mean up to all usable cores. It never changes the result.
     random_state : int in [0, 4294967295] or RandomState or None, default=None
         The seed of every random draw.
 
@@ -132,7 +132,7 @@ class DecisionTreeRegressor(CartRegressor, BaseDecisionTree):
     min_impurity_decrease : float in [0, inf), default=0.0
         A split must lower the impurity, averaged over all rows, by at least this.
     n_jobs : int or None, default=None
-        The number of threads. None and -1 mean every usable core. It never changes the result.
+        The number of threads. None and -1 mean up to all usable cores. It never changes the result.
     random_state : int in [0, 4294967295] or RandomState or None, default=None
         The seed of every random draw.
 
