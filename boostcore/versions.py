@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_info
 from boostcore import isa
 from boostcore.threads import count_threads
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _PACKAGES = (
     *("numpy", "scipy", "scikit-learn", "narwhals", "joblib", "threadpoolctl", "tqdm"),

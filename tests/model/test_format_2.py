@@ -14,8 +14,10 @@ import boostcore
 from boostcore.features.registry import KINDS
 
 FOLDER = Path(__file__).parent / "format_2"
-with np.load(FOLDER / "expected.npz") as archive:
-    EXPECTED = dict(archive)
+EXPECTED = {}
+for path in FOLDER.glob("expected*.npz"):
+    with np.load(path) as archive:
+        EXPECTED |= dict(archive)
 NAMES = sorted({key.partition(".")[0] for key in EXPECTED})
 ROWS = pd.read_csv(FOLDER / "rows.csv", dtype={"zip": str})
 
@@ -33,8 +35,10 @@ def unpickled(name):
 def test_a_stored_model_predicts_as_it_did(name, read):
     model = read(name)
     found = outputs(model, ROWS)
-    if name == "quantile_forest":
+    if name in ("quantile_forest", "intervals"):
         found["predict_interval"] = model.predict_interval(ROWS)
+    if name in ("cox", "survival_forest"):
+        found["predict_survival"] = model.predict_survival(ROWS, [1, 5, 10])
     if name == "weighted_forest":
         found["estimators_samples_"] = model.estimators_samples_
     for key in [key for key in EXPECTED if key.startswith(f"{name}.")]:
