@@ -1,5 +1,6 @@
 """Seeded synthetic tables and real data sets, split into training and held-out rows."""
 
+import runpy
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -126,9 +127,9 @@ def online_retail(seed: int = 0) -> Dataset:
 
 def flights(seed: int = 0) -> Dataset:
     """The demo's table, with its text columns as categories, which the peers require."""
-    from examples.flights import load_flights
-
-    X, late = load_flights()
+    # One of the peers installs a package called `examples`, which would hide ours.
+    demo = runpy.run_path(str(Path(__file__).resolve().parents[1] / "examples" / "flights.py"))
+    X, late = demo["load_flights"]()
     text_columns = X.select_dtypes(exclude="number").columns
     X = X.astype(dict.fromkeys(text_columns, "category"))
     return split("binary", Rows(X, late.to_numpy(dtype=np.int32)), seed)
