@@ -91,6 +91,11 @@ def _vectors(
     """Split `y` into series or 1-D arrays, and tell whether the result is to be 2-D."""
     if y is None:
         raise ValueError(f"This estimator requires {name} to be passed, but the target y is None.")
+    if isinstance(y, str):
+        raise ValueError(
+            f"{name} is the text {y!r}, but only a lazy table's column can be given by its name. "
+            "Pass the values, and leave their column out of X."
+        )
     shape: tuple[int, ...]
     if is_series(y):
         vectors, shape = [y], (len(y),)

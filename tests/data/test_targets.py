@@ -124,3 +124,9 @@ def test_weights():
 def test_the_cell_that_makes_targets_text_is_shown():
     with pytest.raises(ValueError, match="must hold numbers, but holds text such as '3,6'"):
         read_targets(["1.5", "2", "3,6"], 3)
+
+
+@pytest.mark.parametrize("read", [read_labels, read_targets, read_weights])
+def test_a_columns_name_is_refused_with_a_table_in_memory(read):
+    with pytest.raises(ValueError, match="is the text 'price', but only a lazy table's column"):
+        read("price", 5)
