@@ -5,13 +5,10 @@
 #include <stdint.h>
 
 #if defined(__x86_64__)
-#define cpu_has(feature) __builtin_cpu_supports(feature)
 #define cpu_relax() __builtin_ia32_pause()
 #elif defined(__aarch64__)
-#define cpu_has(feature) 0
 #define cpu_relax() __asm__ volatile("yield")
 #else
-#define cpu_has(feature) 0
 #define cpu_relax() ((void)0)
 #endif
 

@@ -2,7 +2,6 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 
 cdef extern from "_common/simd.h" nogil:
-    bint cpu_has(const char* feature)
     void cpu_relax()
     void prefetch_to_l1(const void* address)
     int32_t float_bits(float value)

@@ -314,7 +314,7 @@ cdef class BitsetTraversal(Routing):
         self.tree_tops = tree_tops
 
     cdef int prepare(self, int n_workers) except -1:
-        cdef uint32_t row
+        cdef int32_t row
         for row in range(SET_ROWS):
             self.places[row] = place_of_total(row)
         self.rows_per_task = SET_ROWS
