@@ -138,6 +138,6 @@ class Dataset:
         table, added = self.table.beside(derived.table), derived.table.usable_features()
         if self.plan.may_leak:
             added = np.zeros_like(added)
-        groups = arrange_feature_groups(table, np.append(np.zeros_like(kept.usable), added), pool)
-        groups, usable = kept.groups + groups, np.append(kept.usable, added)
-        return replace(self, table=table, groups=groups, usable=usable, derived=derived)
+        usable = np.append(kept.usable, np.zeros_like(added))
+        wider = replace(kept, table=table, usable=usable, derived=derived)
+        return wider.with_features(np.append(np.zeros_like(kept.usable), added), pool)
