@@ -129,14 +129,13 @@ class Booster:
         return [trees[output] for output in range(self.loss.n_outputs)]
 
     def _maker_for_round(self) -> TreeMaker:
-        active = None if self._screen is None else self._screen.active_data()
-        if active is None:
+        if self._screen is None or self._screen.searches_all:
             # This frees the last active set's copy of the bins before the next is made.
             self._active_maker = None
             return self._maker
         if self._active_maker is None:
             self._active_maker = TreeMaker(
-                active, self.loss, self.settings, *self._weighing, self.pool
+                self._screen.lay_out_active(), self.loss, self.settings, *self._weighing, self.pool
             )
         self._active_maker.limit_leaves(self._max_leaves)
         return self._active_maker

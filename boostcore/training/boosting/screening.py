@@ -43,18 +43,19 @@ class FeatureScreen:
         self._recent_gains = np.zeros(len(data.usable))
         self._full_gain, self._n_rounds_since = 0.0, 0
         self._active: np.ndarray | None = None
-        self._active_data: Dataset | None = None
         if kept is not None:
             for first in range(0, kept.n_trees, len(kept.base)):
                 self.follow([kept.select(range(first, first + len(kept.base)))])
 
-    def active_data(self) -> Dataset | None:
-        """Return the table for the next round, or None if that is to search all features."""
-        if self._active is None:
-            return None
-        if self._active_data is None:
-            self._active_data = self._unscreened.with_features(self._active, self._pool)
-        return self._active_data
+    @property
+    def searches_all(self) -> bool:
+        """Whether the next round is to search all features."""
+        return self._active is None
+
+    def lay_out_active(self) -> Dataset:
+        """Return the table for the rounds up to the next that `searches_all`."""
+        assert self._active is not None
+        return self._unscreened.with_features(self._active, self._pool)
 
     def follow(self, trees: Sequence[Tree | Ensemble]) -> None:
         """Take note of a round's trees."""
@@ -69,12 +70,12 @@ class FeatureScreen:
         self._n_rounds_since += 1
         if self._active is None:
             self._full_gain, self._n_rounds_since = gain, 1
-            self._active, self._active_data = self._choose_active(), None
+            self._active = self._choose_active()
         elif (
             self._n_rounds_since >= _MAX_ROUNDS_APART
             or gain <= _MIN_SHARE_OF_GAIN * self._full_gain
         ):
-            self._active = self._active_data = None
+            self._active = None
 
     def _choose_active(self) -> np.ndarray | None:
         gains = np.where(self._screened, self._recent_gains, 0)
